@@ -1,0 +1,7 @@
+//! The binary carries these files, so it is built again when any of them changes.
+
+fn main() {
+    for path in ["../runtime", "../kernelspec", "../notebooks"] {
+        println!("cargo::rerun-if-changed={path}");
+    }
+}

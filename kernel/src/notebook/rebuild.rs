@@ -1,0 +1,121 @@
+//! Chooses the statements of a cell that build its graph, and the saved values that they need.
+//!
+//! Nothing else runs again, so files are not written twice and nothing is printed twice.
+
+use super::{Notebook, Read, Run, SlotState, Unit};
+use crate::compile::Rebuild;
+use crate::syntax::{Form, Names};
+use beamcell_wire as wire;
+use std::collections::BTreeSet;
+
+impl Notebook {
+    /// The loads whose values went with the host.
+    pub fn lost_loads(&self, unit: &Unit) -> Vec<usize> {
+        let is_lost = |&load: &usize| !self.is_held(&unit.loads[load].binding);
+        (0..unit.loads.len()).filter(is_lost).collect()
+    }
+
+    fn is_held(&self, binding: &super::Binding) -> bool {
+        matches!(self.slots.get(&binding.slot), Some(SlotState::Held { .. }))
+    }
+
+    pub fn wire_loads(&self, unit: &Unit) -> Vec<wire::Load> {
+        let bindings = unit.loads.iter().map(|load| &load.binding);
+        let load = |binding: &std::sync::Arc<super::Binding>| wire::Load {
+            slot: binding.slot,
+            name: binding.name.clone(),
+            saved: (!self.is_held(binding)).then(|| binding.snapshot.clone()).flatten(),
+            changed: None,
+        };
+        bindings.map(load).collect()
+    }
+
+    /// Also says whether that brings back every sink and pipeline of the cell.
+    pub fn plan_rebuild(&self, run: &Run) -> (Rebuild, bool) {
+        let mut rebuild = Rebuild {
+            statements: Vec::new(),
+            snapshots: Vec::new(),
+            outputs: Default::default(),
+            fixes: run.fixes.clone(),
+        };
+        if run.cannot_rebuild {
+            return (rebuild, false);
+        }
+        // For each statement, the statements that have to run for it, or `None` if it cannot.
+        let mut needs: Vec<Option<BTreeSet<usize>>> = Vec::new();
+        for statement in 0..run.unit.inputs.len() {
+            needs.push(self.needs(run, statement, &needs));
+        }
+        let mut chosen = BTreeSet::new();
+        for (&output, &statement) in &run.definers {
+            let name = run.unit.name_of(output);
+            let binding = run.bindings.iter().rfind(|binding| binding.name == name);
+            let is_last = !matches!(output, Read::Local(local) if !run.unit.locals[local].is_last);
+            let is_wanted = binding.is_some_and(|it| {
+                let may_hold_graph = run.unit.inputs[statement].may_build && holds_graph(run, it.type_name());
+                it.statement == statement
+                    && it.type_name.is_ok()
+                    && it.snapshot.is_none()
+                    && (may_hold_graph || !it.mutable && is_harmless(&run.unit, statement))
+            });
+            if let Some(needed) = needs[statement].as_ref().filter(|_| is_last && is_wanted) {
+                chosen.extend(needed);
+                rebuild.outputs.insert(output);
+            }
+        }
+        let mut is_whole = true;
+        for (index, statement) in run.unit.parsed.statements.iter().enumerate() {
+            let configures = statement.names.items.contains("ib") && statement.names.has_member("options");
+            if run.lasting_statements.contains(&index) || configures {
+                is_whole &= needs[index].is_some() || configures;
+                chosen.extend(needs[index].iter().flatten());
+            }
+        }
+        let is_used = |it: &&super::Snapshot| chosen.contains(&it.statement) && it.bytes.is_some();
+        rebuild.snapshots = run.snapshots.iter().filter(is_used).cloned().collect();
+        rebuild.statements = chosen.into_iter().collect();
+        (rebuild, is_whole)
+    }
+
+    fn needs(&self, run: &Run, index: usize, earlier: &[Option<BTreeSet<usize>>]) -> Option<BTreeSet<usize>> {
+        let (statement, inputs) = (&run.unit.parsed.statements[index], &run.unit.inputs[index]);
+        let configures = statement.names.items.contains("ib");
+        if !inputs.may_build && !configures && !is_harmless(&run.unit, index) {
+            return None;
+        }
+        let mut needed = BTreeSet::from([index]);
+        for &read in inputs.reads.values() {
+            let mut saved = run.snapshots.iter().filter(|it| it.bytes.is_some());
+            if saved.any(|it| it.statement == index && it.read == read) {
+                continue;
+            }
+            if let Read::Load(load) = read {
+                let binding = &run.unit.loads[load].binding;
+                (self.is_held(binding) || binding.snapshot.is_some()).then_some(())?;
+            }
+            if let Some(&definer) = run.after[index].get(&read) {
+                needed.extend(earlier[definer].as_ref()?);
+            }
+        }
+        Some(needed)
+    }
+}
+
+fn is_harmless(unit: &Unit, statement: usize) -> bool {
+    let is_own_code = unit.inputs[statement].items.values().any(|item| item.is_function());
+    match unit.parsed.statements[statement].form {
+        Form::Chain(None) | Form::Closure(_) => true,
+        Form::Construction => !is_own_code,
+        _ => false,
+    }
+}
+
+/// Whether the type is, or is made of, a collection or a pipeline.
+fn holds_graph(run: &Run, type_name: &str) -> bool {
+    let mut names = Names::in_text(type_name);
+    let mut items: Vec<_> = run.unit.items.iter().map(|item| &item.0).collect();
+    while let Some(found) = items.iter().position(|item| names.has_path(&item.key)) {
+        names.add(&items.swap_remove(found).names);
+    }
+    super::unit::is_about_graph(&names)
+}

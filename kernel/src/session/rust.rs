@@ -1,0 +1,269 @@
+//! Runs a cell's Rust: resolve, compile, run, and commit if it succeeded.
+
+use super::{CellError, Outcome, Session, backend};
+use crate::compile::{Built, CompileError, Program, Unkept, render_syntax_error, tidy};
+use crate::jupyter::Stream;
+use crate::notebook::{Binding, Cell, Read, Run, Scope, SlotState, Staleness, Unit};
+use crate::setup::libraries::Part;
+use crate::syntax::{self, Parsed, Source};
+use beamcell_wire::{self as wire, Finished, Kind, Reply, Request, RunId, Store};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(super) fn parse(source: &Arc<Source>) -> Outcome<Arc<Parsed>> {
+    let failed = |error| {
+        let report = render_syntax_error(&error, source);
+        CellError::compile(error.message, report)
+    };
+    syntax::parse(source).map(Arc::new).map_err(failed)
+}
+
+/// A cell that is ready to run.
+struct Ready {
+    unit: Unit,
+    scope: Scope,
+    built: Built,
+    shortcuts: Option<Vec<wire::Shortcut>>,
+}
+
+impl Session {
+    pub(super) fn run_rust(&mut self, id: Option<&str>, code: &str, parsed: Arc<Parsed>) -> Outcome {
+        let label = parsed.source.cell.clone();
+        let own = self.notebook.position(&label);
+        if own.is_none() && parsed.items.is_empty() && parsed.statements.is_empty() {
+            return Ok(());
+        }
+        let outdated = self.outdated()?;
+        let run_id = self.notebook.next_id();
+        let Ready { unit, scope, mut built, shortcuts } = self.prepare(run_id, &parsed, own)?;
+
+        let previous = own.map(|own| &self.notebook.cells[own].run);
+        let mut run = Run::new(run_id, code, unit, previous);
+        run.snapshots = std::mem::take(&mut built.snapshots);
+        run.link_statements(&built.changed);
+        run.sow();
+        let replacing = previous.map(|previous| previous.id);
+        let mut staleness = self.notebook.staleness(&outdated, previous);
+        self.notebook.add_staleness_of(&run, &mut staleness);
+        self.warn_of_stale_values(&run, &staleness);
+
+        let request = wire::Run {
+            id: run_id,
+            replacing,
+            rebuilding: false,
+            seeds: run.seeds.clone(),
+            stale: staleness.messages(),
+            lossy_types: self.notebook.lossy_types(&run.unit),
+            loads: self.loads(&run.unit, &built, &scope),
+            stores: self.stores(&run.unit, &built, &scope),
+            snapshots: run.snapshots.iter().map(|it| scope.round_trips(&it.type_name)).collect(),
+            shortcuts,
+        };
+        let mut outputs: Vec<(Read, Store)> = Vec::new();
+        outputs.extend((request.loads.iter().enumerate()).filter_map(|(i, it)| Some((Read::Load(i), it.changed?))));
+        outputs.extend(request.stores.iter().enumerate().map(|(i, &it)| (Read::Local(i), it)));
+        self.backend()?.compiler.loading(&mut built);
+        let mut finished = self.run_on_host(request, &run.unit, &label)?;
+
+        let failure = finished.failure.take();
+        if failure.is_none() {
+            run.bindings = self.bind(&run, &built, &scope, &outputs, &mut finished);
+            for (index, bytes) in std::mem::take(&mut finished.snapshots) {
+                run.snapshots[index].bytes = Some(bytes);
+            }
+            (run.collectors, run.lasting_statements) = (finished.collectors, finished.lasting);
+            run.fixes = built.fixes;
+            self.notebook.commit(Cell { id: id.map(String::from), label, run });
+        }
+        self.sync()?;
+        failure.map_or(Ok(()), |failure| Err(self.describe(&failure)))
+    }
+
+    /// Resolves and compiles. A cell that may lack a later cell's trait is tried again after it.
+    fn prepare(&mut self, run: RunId, parsed: &Arc<Parsed>, own: Option<usize>) -> Outcome<Ready> {
+        let (unit, scope) = self.notebook.resolve(parsed, own, false);
+        let place = unit.order.before.len();
+        match self.compile_unit(run, unit, scope)? {
+            Err(error @ CompileError::Rejected { may_lack_trait: true, .. }) => {
+                let (unit, scope) = self.notebook.resolve(parsed, own, true);
+                let moved = unit.order.before.len() > place;
+                let again = moved.then(|| self.compile_unit(run, unit, scope));
+                again.and_then(|again| again.ok()?.ok()).ok_or(error.into())
+            }
+            ready => Ok(ready?),
+        }
+    }
+
+    fn compile_unit(&mut self, run: RunId, unit: Unit, scope: Scope) -> Outcome<Result<Ready, CompileError>> {
+        let bindings = || unit.loads.iter().map(|load| &load.binding);
+        let needs_graph = bindings().any(|it| self.notebook.is_lost(it) && it.snapshot.is_none());
+        if needs_graph || unit.names.has_path("ib") {
+            self.rebuild()?;
+        }
+        if let Some(problem) = bindings().find_map(|it| self.notebook.problem(it, &scope)) {
+            return Err(CellError::new("VariableError", problem));
+        }
+        let shortcuts = unit.shortcuts();
+        let restore: Vec<usize> = self.notebook.lost_loads(&unit);
+        let built = match shortcuts {
+            Some(_) => Ok(Built::default()),
+            None => self.compile(&Program { run, unit: &unit, restore: &restore, rebuild: None })?,
+        };
+        Ok(built.map(|built| Ready { unit, scope, built, shortcuts }))
+    }
+
+    pub(super) fn compile(&mut self, program: &Program<'_>) -> Outcome<Result<Built, CompileError>> {
+        let (started, shared) = (Instant::now(), self.shared.clone());
+        let backend = self.backend()?;
+        if program.unit.needs_frames() {
+            backend::wait_for(&shared, &backend.libraries, Part::Frames)?;
+        }
+        let built = backend.building(|compiler| compiler.compile(program));
+        self.compiling += started.elapsed();
+        if let Err(CompileError::HostDied) = built {
+            self.replace_host()?;
+        }
+        match shared.interrupt.is_raised() {
+            true => Err(CellError::interrupted()),
+            false => Ok(built),
+        }
+    }
+
+    /// A stale collection is marked where it is shown. Other values can reach the user in any way.
+    fn warn_of_stale_values(&self, run: &Run, staleness: &Staleness) {
+        for binding in run.unit.loads.iter().map(|load| &load.binding) {
+            if let Some(stale) = staleness.of_binding(binding)
+                && binding.kind != Kind::Collection
+            {
+                self.print(Stream::Stderr, &format!("STALE: `{}`: {}", binding.name, stale.message));
+            }
+        }
+    }
+
+    fn loads(&mut self, unit: &Unit, built: &Built, scope: &Scope) -> Vec<wire::Load> {
+        let mut loads = self.notebook.wire_loads(unit);
+        for &index in built.changed.iter().filter(|it| !built.fixes.moved.contains(it)) {
+            let binding = &unit.loads[index].binding;
+            loads[index].changed = Some(Store {
+                slot: if binding.kind == Kind::Unique { binding.slot } else { self.notebook.next_id() },
+                snapshot: scope.round_trips(binding.type_name()),
+            });
+        }
+        loads
+    }
+
+    fn stores(&mut self, unit: &Unit, built: &Built, scope: &Scope) -> Vec<Store> {
+        let store = |local| Store {
+            slot: self.notebook.next_id(),
+            snapshot: built.local_types.get(&local).is_some_and(|name| scope.round_trips(name)),
+        };
+        (0..unit.locals.len()).map(store).collect()
+    }
+
+    /// Runs the request, and notes what it did to the values that it loaded, even if it failed.
+    pub(super) fn run_on_host(
+        &mut self,
+        request: wire::Run,
+        unit: &Unit,
+        cell: &Arc<syntax::Label>,
+    ) -> Outcome<Finished> {
+        let restored: Vec<bool> = request.loads.iter().map(|load| load.saved.is_some()).collect();
+        let Reply::Finished(finished) = self.ask(&Request::Run(request))? else {
+            unreachable!("a run is answered in kind");
+        };
+        self.backend()?.stuck = finished.stuck;
+        for (index, binding) in unit.loads.iter().map(|load| &load.binding).enumerate() {
+            let version = match self.notebook.slots.get(&binding.slot) {
+                Some(&SlotState::Held { version }) => version,
+                _ if restored[index] => binding.version,
+                _ => continue,
+            };
+            let state = if finished.stored.iter().any(|stored| stored.0 == binding.slot) {
+                SlotState::Held { version: version + 1 }
+            } else if !finished.consumed.contains(&index) {
+                SlotState::Held { version }
+            } else if binding.snapshot.is_some() {
+                SlotState::Lost
+            } else {
+                SlotState::MovedBy(cell.clone())
+            };
+            self.notebook.slots.insert(binding.slot, state);
+        }
+        Ok(finished)
+    }
+
+    /// The variables that a successful run defines.
+    fn bind(
+        &mut self,
+        run: &Run,
+        built: &Built,
+        scope: &Scope,
+        outputs: &[(Read, Store)],
+        finished: &mut Finished,
+    ) -> Vec<Arc<Binding>> {
+        let mut stored: HashMap<_, _> = finished.stored.drain(..).collect();
+        let mut bindings = Vec::new();
+        for &(output, Store { slot, .. }) in outputs {
+            let (name, mutable, type_name) = match output {
+                Read::Load(load) => {
+                    let old = &run.unit.loads[load].binding;
+                    (&old.name, true, old.type_name.clone())
+                }
+                Read::Local(local) if run.unit.locals[local].is_last => {
+                    let unkept = built.fixes.unkept.get(&local).copied().unwrap_or(Unkept::Moved);
+                    let type_name = built.local_types.get(&local).ok_or(unkept.explain().to_owned());
+                    let local = &run.unit.locals[local];
+                    (&local.name, local.mutable, type_name.and_then(|name| nameable(name)))
+                }
+                Read::Local(_) => continue,
+            };
+            let (type_name, value) = match stored.remove(&slot) {
+                Some(value) => (type_name, value),
+                None => (type_name.and(Err("has no value: the cell returned early".into())), Default::default()),
+            };
+            let state = self.notebook.slots.entry(slot).or_insert(SlotState::Held { version: 0 });
+            bindings.push(Arc::new(Binding {
+                name: name.clone(),
+                cell: run.unit.parsed.source.cell.clone(),
+                run: run.id,
+                statement: run.definers[&output],
+                fingerprints: scope.fingerprints_in(type_name.as_deref().unwrap_or_default()),
+                version: if let SlotState::Held { version } = state { *version } else { 0 },
+                kind: value.kind,
+                snapshot: value.snapshot,
+                mutable,
+                type_name,
+                slot,
+            }));
+        }
+        bindings
+    }
+
+    pub(super) fn describe(&self, failure: &wire::Failure) -> CellError {
+        let Some(backend) = &self.backend else {
+            unreachable!("a run has failed");
+        };
+        match self.shared.interrupt.is_raised() {
+            true if backend.stuck => CellError::new(
+                "Interrupted",
+                "the cell was interrupted; variables and caches are as they were. A step has not \
+                 returned yet and still uses a core. If it never does, `%recover` ends it.",
+            ),
+            true => CellError::interrupted(),
+            false => CellError::new(&failure.name, backend.maps.translate(&failure.message)),
+        }
+    }
+}
+
+/// The type, or why another cell cannot write it.
+fn nameable(type_name: &str) -> Result<String, String> {
+    match ["{", "impl ", "__run"].iter().any(|mark| type_name.contains(mark)) {
+        false => Ok(type_name.to_owned()),
+        true => Err(format!(
+            "has the type `{}`, which other cells cannot name; \
+             `collect()` it, or give it a `Box<dyn ..>` or `fn(..)` type",
+            tidy(type_name.split(['@']).next().unwrap_or_default())
+        )),
+    }
+}

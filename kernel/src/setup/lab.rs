@@ -1,0 +1,73 @@
+//! `beamcell lab`: from nothing to an example notebook in JupyterLab.
+
+use super::install::{self, Location};
+use super::libraries::{Libraries, Part};
+use super::{Home, sources};
+use anyhow::{Context, Result, ensure};
+use include_dir::{Dir, include_dir};
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+static NOTEBOOKS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../notebooks");
+const FIRST_NOTEBOOK: &str = "examples/word_count.ipynb";
+
+pub(super) fn python() -> Result<PathBuf> {
+    let found = which::which("python3").or_else(|_| which::which("python"));
+    found.context("Python was not found; get it from your system's packages or https://python.org")
+}
+
+/// The user's own JupyterLab, or else the private one if that has been made.
+pub(super) fn jupyter_lab(home: &Home) -> Option<PathBuf> {
+    // A version manager's launcher may be on the path with nothing behind it.
+    let works = |lab: &PathBuf| Command::new(lab).arg("--version").output().is_ok_and(|it| it.status.success());
+    let private = home.environment().join("bin/jupyter-lab");
+    which::which("jupyter-lab").into_iter().chain([private]).find(works)
+}
+
+fn make_environment(home: &Home) -> Result<PathBuf> {
+    let dir = home.environment();
+    eprintln!("JupyterLab was not found, so it is being installed in {}", dir.display());
+    let made = Command::new(python()?).args(["-m", "venv", "--clear"]).arg(&dir).status()?;
+    ensure!(made.success(), "Python cannot make an environment; on Debian, install python3-venv");
+    let mut pip = Command::new(dir.join("bin/python"));
+    let installed = pip.args(["-m", "pip", "install", "--quiet", "jupyterlab>=4"]).status()?;
+    ensure!(installed.success(), "pip could not install JupyterLab");
+    jupyter_lab(home).context("JupyterLab was installed, but does not start")
+}
+
+/// Adds the examples that `dir` lacks. Those that it has may have been edited, and stay.
+fn copy_notebooks(dir: &Path) -> Result<()> {
+    for (name, contents) in sources::files(&NOTEBOOKS) {
+        let path = dir.join(&name);
+        if !path.exists() && !name.iter().any(|part| part.as_encoded_bytes().starts_with(b".")) {
+            let written = fs::create_dir_all(path.parent().unwrap_or(dir));
+            let written = written.and_then(|()| fs::write(&path, contents));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn run(home: &Home, dir: &Path, arguments: &[String]) -> Result<()> {
+    let libraries = Libraries::find(home)?;
+    let lab = jupyter_lab(home).map_or_else(|| make_environment(home), Ok)?;
+    install::build(&libraries, Part::Core)?;
+    install::register(home, &Location::default().kernelspec()?)?;
+    copy_notebooks(dir)?;
+    if !libraries.is_built(Part::Frames) {
+        eprintln!("polars is being built in the background. Until then, `collect!` waits for it.");
+        let mut builder = libraries.builder(Command::new(std::env::current_exe()?), Part::Frames);
+        // SAFETY: `nice` is a plain system call. It keeps cells quick while the build goes on.
+        unsafe {
+ builder.pre_exec(|| { libc::nice(15); Ok(()) })
+};
+        builder.stderr(Stdio::null()).spawn()?;
+    }
+    let mut command = Command::new(lab);
+    command.current_dir(dir).arg(format!("--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"));
+    // Jupyter refuses to run as root, as in a container, unless told.
+    command.args(nix::unistd::geteuid().is_root().then_some("--allow-root"));
+    Err(command.args(arguments).exec()).context("cannot start JupyterLab")
+}

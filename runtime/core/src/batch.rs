@@ -1,0 +1,174 @@
+//! What travels along an edge: a run of elements whose type is erased.
+//!
+//! Erasing per batch keeps the engine free of generics, so a cell compiles only its own loops.
+
+use crate::coder::{Decoder, Encoder};
+use crate::schema::DataType;
+use crate::{Element, Result, Timestamp};
+use std::any::Any;
+use std::ops::Range;
+
+pub(crate) struct Batch {
+    pub elements: Box<dyn Elements>,
+    /// One for each element, or none at all, which stands for the start of time and costs nothing.
+    pub times: Vec<Timestamp>,
+}
+
+/// The elements of a batch. An empty one also stands for its element type.
+pub(crate) trait Elements: Any + Send + Sync {
+    fn len(&self) -> usize;
+    fn truncate(&mut self, len: usize);
+    fn new_empty(&self) -> Box<dyn Elements>;
+    /// Moves in all of `other`, which has the same type.
+    fn append(&mut self, other: &mut dyn Elements);
+    fn extend_cloned(&mut self, other: &dyn Elements, rows: Range<usize>);
+    /// Trades places with a `Vec` of the element type.
+    fn swap(&mut self, vec: &mut dyn Any);
+    fn encode(&self, rows: Range<usize>, out: &mut Encoder) -> Result<()>;
+    /// Reads one element, and appends it.
+    fn decode(&mut self, from: &mut Decoder<'_>) -> Result<()>;
+    fn layout(&self) -> Layout;
+}
+
+pub(crate) struct Layout {
+    pub type_name: &'static str,
+    pub size: usize,
+    pub owns_heap: bool,
+}
+
+/// Never inlined, so that cells reuse the copies in the prebuilt library, with all they call.
+#[inline(never)]
+pub(crate) fn elements_of<T: Element>() -> Box<dyn Elements> {
+    Box::new(Vec::<T>::new())
+}
+
+const MIXED_TYPES: &str = "an edge of the graph carries one element type";
+
+impl dyn Elements {
+    pub fn typed<T: 'static>(&self) -> &Vec<T> {
+        (self as &dyn Any).downcast_ref().expect(MIXED_TYPES)
+    }
+
+    pub fn typed_mut<T: 'static>(&mut self) -> &mut Vec<T> {
+        (self as &mut dyn Any).downcast_mut().expect(MIXED_TYPES)
+    }
+
+    pub fn same_type(&self, other: &dyn Elements) -> bool {
+        (self as &dyn Any).type_id() == (other as &dyn Any).type_id()
+    }
+
+    pub fn data_type(&self) -> DataType {
+        crate::coder::trace(&mut |decoder| self.new_empty().decode(decoder))
+    }
+
+    /// About how much memory the elements take. What they own is judged from a sample.
+    pub fn bytes(&self) -> usize {
+        const SAMPLE: usize = 16;
+        const ALLOCATOR_OVERHEAD: usize = 8;
+        let (layout, len) = (self.layout(), self.len());
+        if !layout.owns_heap || len == 0 {
+            return layout.size * len;
+        }
+        let mut encoder = Encoder::default();
+        let rows = (0..len).step_by(len.div_ceil(SAMPLE));
+        let sampled = rows.len();
+        for row in rows {
+            // An element that cannot be encoded is reported by whatever needs its bytes.
+            let _ = self.encode(row..row + 1, &mut encoder);
+        }
+        (layout.size + encoder.bytes().len() / sampled + ALLOCATOR_OVERHEAD) * len
+    }
+}
+
+impl<T: Element> Elements for Vec<T> {
+    fn len(&self) -> usize {
+        Vec::len(self)
+    }
+
+    fn truncate(&mut self, len: usize) {
+        Vec::truncate(self, len);
+    }
+
+    fn new_empty(&self) -> Box<dyn Elements> {
+        elements_of::<T>()
+    }
+
+    fn append(&mut self, other: &mut dyn Elements) {
+        Vec::append(self, other.typed_mut());
+    }
+
+    fn extend_cloned(&mut self, other: &dyn Elements, rows: Range<usize>) {
+        self.extend_from_slice(&other.typed()[rows]);
+    }
+
+    fn swap(&mut self, vec: &mut dyn Any) {
+        std::mem::swap(self, vec.downcast_mut().expect(MIXED_TYPES));
+    }
+
+    fn encode(&self, rows: Range<usize>, out: &mut Encoder) -> Result<()> {
+        for element in &self[rows] {
+            element.serialize(&mut *out)?;
+        }
+        Ok(())
+    }
+
+    fn decode(&mut self, from: &mut Decoder<'_>) -> Result<()> {
+        self.push(T::deserialize(from)?);
+        Ok(())
+    }
+
+    fn layout(&self) -> Layout {
+        Layout {
+            type_name: std::any::type_name::<T>(),
+            size: size_of::<T>(),
+            owns_heap: std::mem::needs_drop::<T>(),
+        }
+    }
+}
+
+impl Batch {
+    pub fn new(elements: Box<dyn Elements>) -> Batch {
+        Batch {
+            elements,
+            times: Vec::new(),
+        }
+    }
+
+    pub fn new_empty(&self) -> Batch {
+        Batch::new(self.elements.new_empty())
+    }
+
+    pub fn len(&self) -> usize {
+        self.elements.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.elements.bytes() + size_of_val(&self.times[..])
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.elements.truncate(len);
+        self.times.truncate(len);
+    }
+
+    pub fn append(&mut self, other: &mut Batch) {
+        self.extend_times(other, 0..other.len());
+        self.elements.append(&mut *other.elements);
+        other.times.clear();
+    }
+
+    pub fn extend_cloned(&mut self, other: &Batch, rows: Range<usize>) {
+        self.extend_times(other, rows.clone());
+        self.elements.extend_cloned(&*other.elements, rows);
+    }
+
+    /// Where only one side has timestamps, the other's become explicit.
+    fn extend_times(&mut self, other: &Batch, rows: Range<usize>) {
+        if !other.times.is_empty() {
+            self.times.resize(self.len(), Timestamp::MIN);
+            self.times.extend_from_slice(&other.times[rows]);
+        } else if !self.times.is_empty() {
+            self.times.resize(self.len() + rows.len(), Timestamp::MIN);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Computed collections, by lineage, within a budget of memory and then of disk.
+
+mod spill;
+mod stored;
+
+pub use spill::refuse_spill;
+pub(crate) use stored::{Stored, StoredBuilder};
+
+use crate::graph::lineage::Lineage;
+use crate::options;
+use parking_lot::Mutex;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+/// What is known of a collection.
+#[derive(Clone)]
+pub(crate) struct Cached {
+    pub rows: u64,
+    /// Whether `rows` is only a lower bound. Such a result is never cached.
+    pub cut_short: bool,
+    /// Its first elements: all, some or none.
+    pub data: Arc<Stored>,
+}
+
+impl Cached {
+    pub fn new(rows: u64, data: Arc<Stored>) -> Cached {
+        Cached {
+            rows,
+            cut_short: false,
+            data,
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.data.len() as u64 == self.rows
+    }
+}
+
+struct Entry {
+    files: u128,
+    cached: Cached,
+    used: Instant,
+}
+
+/// By the steps that lead to the collection, so that new input replaces the old result.
+static ENTRIES: Mutex<BTreeMap<u128, Entry>> = Mutex::new(BTreeMap::new());
+static MEMORY: AtomicU64 = AtomicU64::new(0);
+static DISK: AtomicU64 = AtomicU64::new(0);
+
+/// Bytes that count against a budget until this is dropped.
+struct Charge(&'static AtomicU64, u64);
+
+impl Charge {
+    fn new(account: &'static AtomicU64, bytes: u64) -> Charge {
+        account.fetch_add(bytes, Relaxed);
+        Charge(account, bytes)
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Relaxed);
+    }
+}
+
+/// The bytes held in memory and on disk.
+pub(crate) fn usage() -> (u64, u64) {
+    (MEMORY.load(Relaxed), DISK.load(Relaxed))
+}
+
+pub(crate) fn get(lineage: Lineage) -> Option<Cached> {
+    let mut entries = ENTRIES.lock();
+    let entry = entries.get_mut(&lineage.steps)?;
+    entry.used = Instant::now();
+    (entry.files == lineage.files).then(|| entry.cached.clone())
+}
+
+pub(crate) fn put(lineage: Lineage, cached: Cached) {
+    let entry = Entry {
+        files: lineage.files,
+        cached,
+        used: Instant::now(),
+    };
+    let _dropped_outside_the_lock = ENTRIES.lock().insert(lineage.steps, entry);
+}
+
+/// Drops every entry that is not among `lineages`.
+pub(crate) fn retain(lineages: &HashSet<u128>) {
+    let mut entries = ENTRIES.lock();
+    let gone = entries.extract_if(.., |steps, _| !lineages.contains(steps));
+    let gone: Vec<_> = gone.collect();
+    drop(entries);
+    drop(gone);
+}
+
+/// Takes the entry that was used longest ago, of those that `holds` and that no run is reading.
+fn take_oldest(holds: impl Fn(&Stored) -> bool) -> Option<(u128, Entry)> {
+    let mut entries = ENTRIES.lock();
+    let idle = |data: &Arc<Stored>| Arc::strong_count(data) == 1 && holds(data);
+    let candidates = entries.iter().filter(|(_, entry)| idle(&entry.cached.data));
+    let (&steps, _) = candidates.min_by_key(|(_, entry)| entry.used)?;
+    entries.remove_entry(&steps)
+}
+
+/// Moves entries to disk, or drops them, until `bytes` more fit in memory. Says whether they do.
+pub(crate) fn make_room(bytes: u64) -> bool {
+    let budget = options::settings().memory_budget;
+    let fits = || MEMORY.load(Relaxed) + bytes <= budget;
+    while !fits()
+        && let Some((steps, mut entry)) = take_oldest(|data| data.memory() > 0)
+    {
+        if let Ok(spilled) = entry.cached.data.spilled() {
+            entry.cached.data = Arc::new(spilled);
+            ENTRIES.lock().entry(steps).or_insert(entry);
+        }
+    }
+    make_disk_room(0);
+    fits()
+}
+
+fn make_disk_room(bytes: u64) -> bool {
+    let budget = options::settings().disk_budget;
+    let fits = || DISK.load(Relaxed) + bytes <= budget;
+    while !fits() && take_oldest(Stored::is_on_disk).is_some() {}
+    fits()
+}

@@ -1,0 +1,217 @@
+//! A collection's elements, in order, in chunks that are each in memory or on disk.
+
+use super::spill::{self, SpillFile, Spilled};
+use super::{Charge, MEMORY};
+use crate::batch::{Batch, Elements};
+use crate::engine::emitter::Outlet;
+use crate::engine::operator::{Order, Source, Splits};
+use crate::{Error, Result};
+use parking_lot::Mutex;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) struct Stored {
+    element: Arc<dyn Elements>,
+    chunks: Vec<Chunk>,
+    len: usize,
+}
+
+enum Chunk {
+    /// The data of `create`, and first rows, are not charged to the budget.
+    Memory(Batch, Option<Charge>),
+    Disk(Arc<Spilled>),
+}
+
+impl Chunk {
+    fn len(&self) -> usize {
+        match self {
+            Chunk::Memory(batch, _) => batch.len(),
+            Chunk::Disk(spilled) => spilled.rows,
+        }
+    }
+}
+
+impl Stored {
+    fn new(element: Arc<dyn Elements>, chunks: Vec<Chunk>) -> Stored {
+        Stored {
+            element,
+            len: chunks.iter().map(Chunk::len).sum(),
+            chunks,
+        }
+    }
+
+    pub fn from_batch(batch: Batch) -> Stored {
+        let element = batch.elements.new_empty().into();
+        Stored::new(element, vec![Chunk::Memory(batch, None)])
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn element(&self) -> &(dyn Elements + 'static) {
+        &*self.element
+    }
+
+    /// The bytes that it holds against the memory budget.
+    pub fn memory(&self) -> u64 {
+        let charged = |chunk: &Chunk| match chunk {
+            Chunk::Memory(_, Some(charge)) => charge.1,
+            _ => 0,
+        };
+        self.chunks.iter().map(charged).sum()
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.chunks.iter().any(|c| matches!(c, Chunk::Disk(_)))
+    }
+
+    /// A copy that is all on disk.
+    pub(super) fn spilled(&self) -> Result<Stored> {
+        let file = SpillFile::default();
+        let spill = |chunk: &Chunk| match chunk {
+            Chunk::Memory(batch, _) => Ok(Chunk::Disk(Arc::new(file.write(batch)?))),
+            Chunk::Disk(spilled) => Ok(Chunk::Disk(spilled.clone())),
+        };
+        let chunks = self.chunks.iter().map(spill).collect::<Result<_>>()?;
+        Ok(Stored::new(self.element.clone(), chunks))
+    }
+
+    fn with_chunk(&self, chunk: usize, work: impl FnOnce(&Batch) -> Result<()>) -> Result<()> {
+        match &self.chunks[chunk] {
+            Chunk::Memory(batch, _) => work(batch),
+            Chunk::Disk(spilled) => work(&spilled.read(&*self.element)?),
+        }
+    }
+
+    /// Calls `work` on the first `limit` elements, a run at a time.
+    pub fn for_each(
+        &self,
+        mut limit: usize,
+        mut work: impl FnMut(&Batch, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        for (index, chunk) in self.chunks.iter().enumerate() {
+            let rows = chunk.len().min(limit);
+            if rows > 0 {
+                self.with_chunk(index, |batch| work(batch, 0..rows))?;
+            }
+            limit -= rows;
+        }
+        Ok(())
+    }
+
+    /// Divides it finely enough that a slow step over few elements still uses every worker.
+    pub fn splits(self: Arc<Self>, workers: usize) -> Arc<dyn Splits> {
+        let size = self.len.div_ceil(workers * 32).clamp(1, 1 << 17);
+        let mut splits: Vec<Vec<(usize, Range<usize>)>> = Vec::new();
+        let mut room = 0;
+        for (index, chunk) in self.chunks.iter().enumerate() {
+            let mut start = 0;
+            while start < chunk.len() {
+                if room == 0 {
+                    splits.push(Vec::new());
+                    room = size;
+                }
+                let end = match chunk {
+                    Chunk::Memory(..) => chunk.len().min(start + room),
+                    Chunk::Disk(_) => chunk.len(),
+                };
+                room = room.saturating_sub(end - start);
+                let split = splits.last_mut().expect("one was just added");
+                split.push((index, start..end));
+                start = end;
+            }
+        }
+        Arc::new(StoredSplits(self, splits))
+    }
+}
+
+impl Source for Stored {
+    fn open(self: Arc<Self>, workers: usize) -> Result<Arc<dyn Splits>> {
+        Ok(self.splits(workers))
+    }
+}
+
+/// For each split, its ranges of rows by chunk.
+struct StoredSplits(Arc<Stored>, Vec<Vec<(usize, Range<usize>)>>);
+
+impl Splits for StoredSplits {
+    fn stamp(&self) -> u128 {
+        0
+    }
+
+    fn count(&self) -> usize {
+        self.1.len()
+    }
+
+    fn read(&self, split: usize, mut out: Outlet<'_>) -> Result<()> {
+        for (chunk, rows) in &self.1[split] {
+            self.0.with_chunk(*chunk, |batch| {
+                let mut start = rows.start;
+                while start < rows.end {
+                    let end = rows.end.min(start + out.limit);
+                    out.batch.extend_cloned(batch, start..end);
+                    out.send();
+                    start = end;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// Gathers chunks from several workers.
+pub(crate) struct StoredBuilder {
+    element: Arc<dyn Elements>,
+    chunks: Mutex<Vec<(Order, Chunk)>>,
+    file: SpillFile,
+}
+
+impl StoredBuilder {
+    pub fn new(element: Arc<dyn Elements>) -> StoredBuilder {
+        StoredBuilder {
+            element,
+            chunks: Mutex::default(),
+            file: SpillFile::default(),
+        }
+    }
+
+    /// Says whether the batch was kept, as it always is if `required`.
+    pub fn add(&self, order: Order, batch: Batch, required: bool) -> Result<bool> {
+        if batch.len() == 0 {
+            return Ok(true);
+        }
+        let bytes = batch.bytes() as u64;
+        let chunk = if super::make_room(bytes) {
+            Chunk::Memory(batch, Some(Charge::new(&MEMORY, bytes)))
+        } else {
+            match self.file.write(&batch) {
+                Ok(spilled) => Chunk::Disk(Arc::new(spilled)),
+                Err(_) if !required => return Ok(false),
+                Err(cause) => return Err(over_budget(&*self.element, &cause)),
+            }
+        };
+        self.chunks.lock().push((order, chunk));
+        Ok(true)
+    }
+
+    pub fn clear(&self) {
+        let _dropped_outside_the_lock = std::mem::take(&mut *self.chunks.lock());
+    }
+
+    pub fn finish(&self) -> Stored {
+        let mut chunks = std::mem::take(&mut *self.chunks.lock());
+        chunks.sort_by_key(|chunk| chunk.0);
+        let chunks = chunks.into_iter().map(|chunk| chunk.1).collect();
+        Stored::new(self.element.clone(), chunks)
+    }
+}
+
+fn over_budget(element: &dyn Elements, cause: &Error) -> Error {
+    Error::Io(format!(
+        "a collection of `{}` is past the memory budget and cannot go to disk: {cause}. \
+         `ib::options().memory_budget(..)` raises the budget",
+        spill::type_name(element)
+    ))
+}

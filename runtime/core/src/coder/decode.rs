@@ -1,0 +1,360 @@
+//! Bytes to elements.
+//!
+//! The same deserializer discovers a type's shape, with a [`Tracer`] in place of the bytes: a
+//! second one would double the time that a cell spends compiling `Deserialize`.
+
+use super::token::{Reader, Token};
+use super::trace::{Tracer, Want};
+use crate::schema::DataType;
+use crate::{Error, Result};
+use serde::de::{self, DeserializeSeed, Visitor};
+
+pub struct Decoder<'de> {
+    reader: Reader<'de>,
+    pub(super) tracer: Option<Box<Tracer>>,
+    /// Whether the innermost open container has been read to its end.
+    ended: bool,
+    /// The name of the variant or map key that comes next, when it is not in the bytes.
+    name: Option<&'de str>,
+}
+
+#[cold]
+fn unexpected(token: Token<'_>) -> Error {
+    Error::Invalid(format!(
+        "the type reads something other than the {token:?} that it wrote"
+    ))
+}
+
+impl<'de> Decoder<'de> {
+    pub fn new(bytes: &'de [u8]) -> Self {
+        Decoder {
+            reader: Reader(bytes),
+            tracer: None,
+            ended: false,
+            name: None,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reader.is_empty()
+    }
+
+    #[inline(never)]
+    fn token(&mut self, want: Want) -> Result<Token<'de>> {
+        match (self.name.take(), &mut self.tracer) {
+            (Some(name), _) => Ok(Token::Text(name)),
+            (None, Some(tracer)) => tracer.token(want),
+            (None, None) => self.reader.next(),
+        }
+    }
+
+    #[inline(never)]
+    fn text(&mut self, want: Want) -> Result<&'de str> {
+        match self.token(want)? {
+            Token::Text(text) => Ok(text),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    #[inline(never)]
+    fn open(&mut self, want: Want) -> Result<()> {
+        match self.token(want)? {
+            Token::List | Token::Tuple | Token::Map | Token::Struct => Ok(()),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    #[inline(never)]
+    fn more(&mut self) -> bool {
+        self.ended = self.ended
+            || !match &mut self.tracer {
+                Some(tracer) => tracer.more(&mut self.name),
+                None => self.reader.more(),
+            };
+        !self.ended
+    }
+
+    /// Leaves a container. A visitor that knows its length does not ask past the last item.
+    #[inline(never)]
+    fn close(&mut self) -> Result<()> {
+        let unread = self.more();
+        self.ended = false;
+        match unread {
+            true => Err(Error::Invalid("the type reads less than it wrote".into())),
+            false => Ok(()),
+        }
+    }
+
+    fn seq<V: Visitor<'de>>(&mut self, want: Want, visitor: V) -> Result<V::Value> {
+        self.open(want)?;
+        let value = visitor.visit_seq(&mut *self)?;
+        self.close().map(|()| value)
+    }
+
+    fn map<V: Visitor<'de>>(&mut self, want: Want, visitor: V) -> Result<V::Value> {
+        self.open(want)?;
+        let value = visitor.visit_map(&mut *self)?;
+        self.close().map(|()| value)
+    }
+
+    /// Reads a variant's name, and says whether a value follows.
+    #[inline(never)]
+    fn variant(&mut self, names: &'static [&'static str]) -> Result<bool> {
+        let token = self.token(Want::Enum(names))?;
+        match token {
+            Token::Variant(name) | Token::UnitVariant(name) => self.name = Some(name),
+            other => return Err(unexpected(other)),
+        }
+        Ok(matches!(token, Token::Variant(_)))
+    }
+
+    #[inline(never)]
+    fn skip(&mut self) -> Result<()> {
+        let token = self.token(Want::Any)?;
+        self.reader.skip(token)
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident $visit:ident $kind:ident),*) => {$(
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            match self.token(Want::Scalar(&DataType::$kind, Token::$kind(1 as _)))? {
+                Token::$kind(value) => visitor.$visit(value),
+                other => Err(unexpected(other)),
+            }
+        }
+    )*};
+}
+
+const TEXT: Want = Want::Scalar(&DataType::Text, Token::Text("0"));
+
+impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
+    type Error = Error;
+
+    numbers!(deserialize_i8 visit_i8 I8, deserialize_i16 visit_i16 I16,
+        deserialize_i32 visit_i32 I32, deserialize_i64 visit_i64 I64,
+        deserialize_i128 visit_i128 I128, deserialize_u8 visit_u8 U8,
+        deserialize_u16 visit_u16 U16, deserialize_u32 visit_u32 U32,
+        deserialize_u64 visit_u64 U64, deserialize_u128 visit_u128 U128,
+        deserialize_f32 visit_f32 F32, deserialize_f64 visit_f64 F64);
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let token = self.token(Want::Any)?;
+        let container = match token {
+            Token::I8(x) => return visitor.visit_i8(x),
+            Token::I16(x) => return visitor.visit_i16(x),
+            Token::I32(x) => return visitor.visit_i32(x),
+            Token::I64(x) | Token::Timestamp(x) => return visitor.visit_i64(x),
+            Token::I128(x) => return visitor.visit_i128(x),
+            Token::U8(x) => return visitor.visit_u8(x),
+            Token::U16(x) => return visitor.visit_u16(x),
+            Token::U32(x) => return visitor.visit_u32(x),
+            Token::U64(x) => return visitor.visit_u64(x),
+            Token::U128(x) => return visitor.visit_u128(x),
+            Token::F32(x) => return visitor.visit_f32(x),
+            Token::F64(x) => return visitor.visit_f64(x),
+            Token::Text(x) | Token::UnitVariant(x) => return visitor.visit_borrowed_str(x),
+            Token::Bytes(x) => return visitor.visit_borrowed_bytes(x),
+            Token::False | Token::True => return visitor.visit_bool(token == Token::True),
+            Token::Unit => return visitor.visit_unit(),
+            Token::None => return visitor.visit_none(),
+            Token::Some => return visitor.visit_some(self),
+            Token::End => return Err(unexpected(token)),
+            Token::Variant(name) => {
+                self.name = Some(name);
+                return visitor.visit_map(Variant(self, true));
+            }
+            Token::List | Token::Tuple => visitor.visit_seq(&mut *self)?,
+            Token::Map | Token::Struct => visitor.visit_map(&mut *self)?,
+        };
+        self.close().map(|()| container)
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token(Want::Scalar(&DataType::Bool, Token::False))? {
+            token @ (Token::False | Token::True) => visitor.visit_bool(token == Token::True),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_borrowed_str(self.text(TEXT)?)
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_borrowed_str(self.text(Want::Name)?)
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token(Want::Scalar(&DataType::Bytes, Token::Bytes(&[])))? {
+            Token::Bytes(bytes) => visitor.visit_borrowed_bytes(bytes),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_bytes(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token(Want::Option)? {
+            Token::None => visitor.visit_none(),
+            Token::Some => visitor.visit_some(self),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.token(Want::Scalar(&DataType::Unknown, Token::Unit))? {
+            Token::Unit => visitor.visit_unit(),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value> {
+        self.deserialize_unit(visitor)
+    }
+
+    fn deserialize_newtype_struct<V>(self, name: &'static str, visitor: V) -> Result<V::Value>
+    where
+        V: Visitor<'de>,
+    {
+        if name != crate::timestamp::SERDE_NAME {
+            return visitor.visit_newtype_struct(self);
+        }
+        match self.token(Want::Scalar(&DataType::Timestamp, Token::Timestamp(0)))? {
+            Token::Timestamp(micros) => visitor.visit_i64(micros),
+            other => Err(unexpected(other)),
+        }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.seq(Want::List, visitor)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        self.seq(Want::Tuple(len), visitor)
+    }
+
+    fn deserialize_tuple_struct<V>(self, _: &str, len: usize, visitor: V) -> Result<V::Value>
+    where
+        V: Visitor<'de>,
+    {
+        self.seq(Want::Tuple(len), visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.map(Want::Map, visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.map(Want::Struct(fields), visitor)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let has_value = self.variant(variants)?;
+        visitor.visit_enum(Variant(self, has_value))
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.skip()?;
+        visitor.visit_unit()
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Decoder<'de> {
+    type Error = Error;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        match self.more() {
+            true => seed.deserialize(self).map(Some),
+            false => Ok(None),
+        }
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Decoder<'de> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        de::SeqAccess::next_element_seed(self, seed)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self)
+    }
+}
+
+/// A variant whose name is pending in the decoder, and whether its value is still to be read.
+/// To a visitor that takes anything, it is a map of one entry.
+struct Variant<'a, 'de>(&'a mut Decoder<'de>, bool);
+
+impl<'de> de::MapAccess<'de> for Variant<'_, 'de> {
+    type Error = Error;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        match std::mem::take(&mut self.1) {
+            true => seed.deserialize(&mut *self.0).map(Some),
+            false => Ok(None),
+        }
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        seed.deserialize(&mut *self.0)
+    }
+}
+
+impl<'de> de::EnumAccess<'de> for Variant<'_, 'de> {
+    type Error = Error;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
+        Ok((seed.deserialize(&mut *self.0)?, self))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for Variant<'_, 'de> {
+    type Error = Error;
+
+    fn unit_variant(self) -> Result<()> {
+        match (&mut self.0.tracer, self.1) {
+            (Some(tracer), _) => tracer.token(Want::Scalar(&DataType::Unknown, Token::Unit)),
+            (None, true) => Err(unexpected(self.0.reader.next()?)),
+            (None, false) => Ok(Token::Unit),
+        }
+        .map(drop)
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self.0)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        self.0.seq(Want::Tuple(len), visitor)
+    }
+
+    fn struct_variant<V>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value>
+    where
+        V: Visitor<'de>,
+    {
+        self.0.map(Want::Struct(fields), visitor)
+    }
+}

@@ -1,0 +1,215 @@
+//! Elements to bytes. What is generic here is kept to a call or two, since every cell compiles it.
+
+use super::token::{LONG, Tag};
+use crate::{Error, Result};
+use serde::ser::{self, Serialize};
+
+pub struct Encoder {
+    bytes: Vec<u8>,
+    limit: usize,
+    in_timestamp: bool,
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        Encoder::with_limit(usize::MAX)
+    }
+}
+
+impl Encoder {
+    /// An encoder that fails soon after it has written `limit` bytes.
+    pub fn with_limit(limit: usize) -> Encoder {
+        Encoder {
+            bytes: Vec::new(),
+            limit,
+            in_timestamp: false,
+        }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
+    #[inline(never)]
+    fn put(&mut self, tag: Tag, payload: &[u8]) -> Result<()> {
+        if self.bytes.len().saturating_add(payload.len()) > self.limit {
+            let limit = self.limit;
+            return Err(Error::Invalid(format!("it is over {limit} bytes")));
+        }
+        self.bytes.push(tag as u8);
+        if let Tag::Text | Tag::Variant | Tag::UnitVariant | Tag::Bytes = tag {
+            match u8::try_from(payload.len()) {
+                Ok(len) if len < LONG => self.bytes.push(len),
+                _ => {
+                    self.bytes.push(LONG);
+                    self.bytes.extend((payload.len() as u64).to_le_bytes());
+                }
+            }
+        }
+        self.bytes.extend_from_slice(payload);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn open(&mut self, variant: Option<&str>, tag: Tag) -> Result<&mut Self> {
+        if let Some(name) = variant {
+            self.put(Tag::Variant, name.as_bytes())?;
+        }
+        self.put(tag, &[])?;
+        Ok(self)
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident $type:ty => $tag:ident),*) => {$(
+        fn $method(self, value: $type) -> Result<()> {
+            self.put(Tag::$tag, &value.to_le_bytes())
+        }
+    )*};
+}
+
+impl ser::Serializer for &mut Encoder {
+    type Ok = ();
+    type Error = Error;
+    type SerializeSeq = Self;
+    type SerializeTuple = Self;
+    type SerializeTupleStruct = Self;
+    type SerializeTupleVariant = Self;
+    type SerializeMap = Self;
+    type SerializeStruct = Self;
+    type SerializeStructVariant = Self;
+
+    numbers!(serialize_i8 i8 => I8, serialize_i16 i16 => I16, serialize_i32 i32 => I32,
+        serialize_i128 i128 => I128, serialize_u8 u8 => U8, serialize_u16 u16 => U16,
+        serialize_u32 u32 => U32, serialize_u64 u64 => U64, serialize_u128 u128 => U128,
+        serialize_f32 f32 => F32, serialize_f64 f64 => F64);
+
+    /// Dates and the like then become text, which tables can show. Serde also assumes it inside
+    /// `flatten` and `untagged`.
+    fn is_human_readable(&self) -> bool {
+        !self.in_timestamp
+    }
+
+    fn serialize_i64(self, value: i64) -> Result<()> {
+        let tag = match std::mem::take(&mut self.in_timestamp) {
+            true => Tag::Timestamp,
+            false => Tag::I64,
+        };
+        self.put(tag, &value.to_le_bytes())
+    }
+
+    fn serialize_bool(self, value: bool) -> Result<()> {
+        self.put(if value { Tag::True } else { Tag::False }, &[])
+    }
+
+    fn serialize_char(self, value: char) -> Result<()> {
+        self.serialize_str(value.encode_utf8(&mut [0; 4]))
+    }
+
+    fn serialize_str(self, value: &str) -> Result<()> {
+        self.put(Tag::Text, value.as_bytes())
+    }
+
+    fn serialize_bytes(self, value: &[u8]) -> Result<()> {
+        self.put(Tag::Bytes, value)
+    }
+
+    fn serialize_none(self) -> Result<()> {
+        self.put(Tag::None, &[])
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
+        value.serialize(self.open(None, Tag::Some)?)
+    }
+
+    fn serialize_unit(self) -> Result<()> {
+        self.put(Tag::Unit, &[])
+    }
+
+    fn serialize_unit_struct(self, _: &'static str) -> Result<()> {
+        self.serialize_unit()
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, name: &'static str) -> Result<()> {
+        self.put(Tag::UnitVariant, name.as_bytes())
+    }
+
+    fn serialize_newtype_struct<T>(self, name: &'static str, value: &T) -> Result<()>
+    where
+        T: Serialize + ?Sized,
+    {
+        self.in_timestamp = name == crate::timestamp::SERDE_NAME;
+        value.serialize(self)
+    }
+
+    fn serialize_newtype_variant<T>(self, _: &str, _: u32, name: &str, value: &T) -> Result<()>
+    where
+        T: Serialize + ?Sized,
+    {
+        self.put(Tag::Variant, name.as_bytes())?;
+        value.serialize(self)
+    }
+
+    fn serialize_seq(self, _: Option<usize>) -> Result<Self> {
+        self.open(None, Tag::List)
+    }
+
+    fn serialize_tuple(self, _: usize) -> Result<Self> {
+        self.open(None, Tag::Tuple)
+    }
+
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self> {
+        self.open(None, Tag::Tuple)
+    }
+
+    fn serialize_tuple_variant(self, _: &str, _: u32, name: &str, _: usize) -> Result<Self> {
+        self.open(Some(name), Tag::Tuple)
+    }
+
+    fn serialize_map(self, _: Option<usize>) -> Result<Self> {
+        self.open(None, Tag::Map)
+    }
+
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self> {
+        self.open(None, Tag::Struct)
+    }
+
+    fn serialize_struct_variant(self, _: &str, _: u32, name: &str, _: usize) -> Result<Self> {
+        self.open(Some(name), Tag::Struct)
+    }
+}
+
+macro_rules! containers {
+    ($($trait:ident { $($method:ident($($name:ident)?)),* }),*) => {$(
+        impl ser::$trait for &mut Encoder {
+            type Ok = ();
+            type Error = Error;
+
+            $(fn $method<T>(&mut self, $($name: &'static str,)? value: &T) -> Result<()>
+            where
+                T: Serialize + ?Sized,
+            {
+                $(self.put(Tag::Text, $name.as_bytes())?;)?
+                value.serialize(&mut **self)
+            })*
+
+            fn end(self) -> Result<()> {
+                self.put(Tag::End, &[])
+            }
+        }
+    )*};
+}
+
+containers! {
+    SerializeSeq { serialize_element() },
+    SerializeTuple { serialize_element() },
+    SerializeTupleStruct { serialize_field() },
+    SerializeTupleVariant { serialize_field() },
+    SerializeMap { serialize_key(), serialize_value() },
+    SerializeStruct { serialize_field(name) },
+    SerializeStructVariant { serialize_field(name) }
+}

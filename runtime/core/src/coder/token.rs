@@ -1,0 +1,204 @@
+//! The encoding itself: a tag byte, then the tag's payload. Containers run until `End`.
+
+use crate::{Error, Result, Timestamp};
+use std::fmt::Write;
+
+/// Declares the tags, the tokens and their reader together, for the types of fixed width.
+macro_rules! tokens {
+    (numbers: $($number:ident $type:ty),*; texts: $($text:ident),*; marks: $($mark:ident),*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub(crate) enum Token<'a> {
+            $($number($type),)*
+            $($text(&'a str),)*
+            $($mark,)*
+            Bytes(&'a [u8]),
+        }
+
+        #[derive(Clone, Copy)]
+        #[repr(u8)]
+        pub(super) enum Tag { $($number,)* $($text,)* $($mark,)* Bytes }
+
+        impl<'a> Reader<'a> {
+            #[inline]
+            pub fn next(&mut self) -> Result<Token<'a>> {
+                const TAGS: &[Tag] = &[$(Tag::$number,)* $(Tag::$text,)* $(Tag::$mark,)* Tag::Bytes];
+                let [tag] = self.array()?;
+                Ok(match TAGS.get(usize::from(tag)).ok_or_else(damaged)? {
+                    $(Tag::$number => Token::$number(<$type>::from_le_bytes(self.array()?)),)*
+                    $(Tag::$text => Token::$text(self.text()?),)*
+                    $(Tag::$mark => Token::$mark,)*
+                    Tag::Bytes => Token::Bytes(self.sized()?),
+                })
+            }
+        }
+    };
+}
+
+// `Variant` is followed by one value, and a `Struct` holds a `Text` name before each of its values.
+tokens! {
+    numbers: I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, U8 u8, U16 u16, U32 u32, U64 u64,
+        U128 u128, F32 f32, F64 f64, Timestamp i64;
+    texts: Text, Variant, UnitVariant;
+    marks: False, True, Unit, None, Some, List, Tuple, Map, Struct, End
+}
+
+/// A length below this takes one byte. This byte announces eight more.
+pub(super) const LONG: u8 = u8::MAX;
+
+#[derive(Clone)]
+pub(crate) struct Reader<'a>(pub &'a [u8]);
+
+#[cold]
+fn damaged() -> Error {
+    Error::Invalid("encoded data is damaged".into())
+}
+
+impl<'a> Reader<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        let (head, rest) = self.0.split_first_chunk().ok_or_else(damaged)?;
+        self.0 = rest;
+        Ok(*head)
+    }
+
+    #[inline]
+    fn sized(&mut self) -> Result<&'a [u8]> {
+        let len = match self.array()? {
+            [LONG] => u64::from_le_bytes(self.array()?) as usize,
+            [len] => usize::from(len),
+        };
+        self.0.split_off(..len).ok_or_else(damaged)
+    }
+
+    #[inline]
+    fn text(&mut self) -> Result<&'a str> {
+        simdutf8::basic::from_utf8(self.sized()?).map_err(|_| damaged())
+    }
+
+    /// Whether the open container has another item. If not, steps past its end.
+    #[inline]
+    pub fn more(&mut self) -> bool {
+        match self.0 {
+            [tag, rest @ ..] if *tag == Tag::End as u8 => {
+                self.0 = rest;
+                false
+            }
+            _ => true,
+        }
+    }
+
+    /// The next token that is not `Some`.
+    #[inline]
+    pub fn value(&mut self) -> Result<Token<'a>> {
+        loop {
+            match self.next()? {
+                Token::Some => {}
+                token => return Ok(token),
+            }
+        }
+    }
+
+    pub fn name(&mut self) -> Result<&'a str> {
+        match self.next()? {
+            Token::Text(name) => Ok(name),
+            _ => Err(damaged()),
+        }
+    }
+
+    /// Steps past the value that starts with `token`.
+    pub fn skip(&mut self, mut token: Token<'a>) -> Result<()> {
+        let mut depth = 0_usize;
+        loop {
+            match token {
+                Token::List | Token::Tuple | Token::Map | Token::Struct => depth += 1,
+                Token::End => depth = depth.checked_sub(1).ok_or_else(damaged)?,
+                _ => {}
+            }
+            if depth == 0 && !matches!(token, Token::Some | Token::Variant(_)) {
+                return Ok(());
+            }
+            token = self.next()?;
+        }
+    }
+
+    /// Writes the value that starts with `token` much as `Debug` would.
+    pub fn print(&mut self, token: Token<'a>, out: &mut String) -> Result<()> {
+        let (open, close) = match token {
+            Token::List => ('[', ']'),
+            Token::Tuple => ('(', ')'),
+            Token::Map | Token::Struct => ('{', '}'),
+            Token::Some => return self.print_next(out),
+            Token::Variant(name) => {
+                out.push_str(name);
+                let (before, after) = match self.clone().next()? {
+                    Token::Struct => (" ", ""),
+                    Token::Tuple => ("", ""),
+                    _ => ("(", ")"),
+                };
+                out.push_str(before);
+                self.print_next(out)?;
+                out.push_str(after);
+                return Ok(());
+            }
+            scalar => return print_scalar(scalar, out).map_err(|_| damaged()),
+        };
+        out.push(open);
+        let mut separator = "";
+        while self.more() {
+            out.push_str(std::mem::replace(&mut separator, ", "));
+            match token {
+                Token::Struct => out.push_str(self.name()?),
+                Token::Map => self.print_next(out)?,
+                _ => {}
+            }
+            if open == '{' {
+                out.push_str(": ");
+            }
+            self.print_next(out)?;
+        }
+        out.push(close);
+        Ok(())
+    }
+
+    pub fn print_next(&mut self, out: &mut String) -> Result<()> {
+        let token = self.next()?;
+        self.print(token, out)
+    }
+}
+
+fn print_scalar(token: Token<'_>, out: &mut String) -> std::fmt::Result {
+    match token {
+        Token::F32(x) => write!(out, "{x:?}"),
+        Token::F64(x) => write!(out, "{x:?}"),
+        Token::U128(x) => write!(out, "{x}"),
+        Token::Timestamp(x) => write!(out, "{}", Timestamp::from_micros(x)),
+        Token::Text(text) => write!(out, "{text:?}"),
+        Token::Bytes(bytes) => write!(out, "b\"{}\"", bytes.escape_ascii()),
+        Token::UnitVariant(name) => out.write_str(name),
+        Token::False => out.write_str("false"),
+        Token::True => out.write_str("true"),
+        Token::Unit | Token::None => out.write_str("null"),
+        other => write!(out, "{}", other.integer().ok_or(std::fmt::Error)?),
+    }
+}
+
+impl Token<'_> {
+    fn integer(self) -> Option<i128> {
+        Some(match self {
+            Token::I8(x) => x.into(),
+            Token::I16(x) => x.into(),
+            Token::I32(x) => x.into(),
+            Token::I64(x) => x.into(),
+            Token::I128(x) => x,
+            Token::U8(x) => x.into(),
+            Token::U16(x) => x.into(),
+            Token::U32(x) => x.into(),
+            Token::U64(x) => x.into(),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,230 @@
+//! Encoded elements as columns in Arrow's layout, for tables and data frames.
+//!
+//! A struct gives a column for each field, a pair gives `key` and `value`, a longer tuple gives
+//! `field_0` and so on, and anything else gives the one column `value`.
+
+use crate::coder::{Reader, Token};
+use crate::schema::{DataType, find_field};
+use crate::{Error, Result};
+
+pub struct Column {
+    pub data_type: DataType,
+    /// For each row, whether it has a value.
+    pub valid: Vec<bool>,
+    pub values: Values,
+}
+
+/// Declares the layouts, with one for each type of number.
+macro_rules! values {
+    ($($number:ident $type:ty),*) => {
+        pub enum Values {
+            Null,
+            Bool(Vec<bool>),
+            $($number(Vec<$type>),)*
+            /// Text or bytes. Row `i` is `data[offsets[i]..offsets[i + 1]]`.
+            Bytes { offsets: Vec<i64>, data: Vec<u8> },
+            /// A map is a list of structs with a `key` and a `value`.
+            List { offsets: Vec<i64>, items: Box<Column> },
+            Struct(Vec<(String, Column)>),
+        }
+
+        impl Values {
+            fn numbers(data_type: &DataType) -> Values {
+                match data_type {
+                    $(DataType::$number => Values::$number(Vec::new()),)*
+                    _ => Values::Null,
+                }
+            }
+
+            /// Appends the token's number, or zero for a null.
+            fn push_number(&mut self, token: Token<'_>) {
+                match (self, token) {
+                    $((Values::$number(values), Token::$number(x)) => values.push(x),
+                    (Values::$number(values), _) => values.push(0 as _),)*
+                    _ => {}
+                }
+            }
+
+            fn number(&self, row: usize) -> Token<'static> {
+                match self {
+                    $(Values::$number(values) => Token::$number(values[row]),)*
+                    _ => Token::None,
+                }
+            }
+        }
+    };
+}
+
+values!(I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, U8 u8, U16 u16, U32 u32, U64 u64, U128 u128,
+    F32 f32, F64 f64, Timestamp i64);
+
+/// The named columns of the encoded values.
+pub(crate) fn columns(values: &[Vec<u8>], declared: &DataType) -> Result<Vec<(String, Column)>> {
+    let mut column = Column::new(DataType::of(values, declared)?);
+    for bytes in values {
+        let mut reader = Reader(bytes);
+        while !reader.is_empty() {
+            column.read(&mut reader)?;
+        }
+    }
+    Ok(match column.values {
+        Values::Struct(fields) if !fields.is_empty() => fields,
+        _ => vec![("value".into(), column)],
+    })
+}
+
+impl Column {
+    fn new(data_type: DataType) -> Column {
+        let list = |item: DataType| Values::List {
+            offsets: vec![0],
+            items: Box::new(Column::new(item)),
+        };
+        let field = |name: String, data_type: &DataType| (name, Column::new(data_type.clone()));
+        let values = match &data_type {
+            DataType::Bool => Values::Bool(Vec::new()),
+            DataType::Text | DataType::Bytes | DataType::Enum | DataType::Mixed => Values::Bytes {
+                offsets: vec![0],
+                data: Vec::new(),
+            },
+            DataType::List(item) => list((**item).clone()),
+            DataType::Map(entry) => list(DataType::Tuple(entry.to_vec())),
+            DataType::Tuple(items) => {
+                let name = |index: usize| match items.len() {
+                    2 => ["key", "value"][index].to_owned(),
+                    _ => format!("field_{index}"),
+                };
+                let items = items.iter().enumerate();
+                Values::Struct(items.map(|(i, item)| field(name(i), item)).collect())
+            }
+            DataType::Struct(fields) => {
+                Values::Struct(fields.iter().map(|f| field(f.0.clone(), &f.1)).collect())
+            }
+            other => Values::numbers(other),
+        };
+        Column {
+            data_type,
+            valid: Vec::new(),
+            values,
+        }
+    }
+
+    fn read(&mut self, reader: &mut Reader<'_>) -> Result<()> {
+        let token = reader.value()?;
+        self.push(token, reader)
+    }
+
+    fn push<'a>(&mut self, token: Token<'a>, reader: &mut Reader<'a>) -> Result<()> {
+        let valid = !matches!(token, Token::None | Token::Unit);
+        self.valid.push(valid);
+        match &mut self.values {
+            Values::Bool(values) => values.push(token == Token::True),
+            Values::Bytes { offsets, data } => {
+                match (token, &self.data_type) {
+                    _ if !valid => {}
+                    (Token::Text(text), DataType::Text) => data.extend(text.as_bytes()),
+                    (Token::Bytes(bytes), DataType::Bytes) => data.extend(bytes),
+                    _ => {
+                        let mut text = String::new();
+                        reader.print(token, &mut text)?;
+                        data.extend(text.as_bytes());
+                    }
+                }
+                offsets.push(data.len() as i64);
+            }
+            Values::List { offsets, items } => {
+                while valid && reader.more() {
+                    match (&mut items.values, token) {
+                        (Values::Struct(entry), Token::Map) => {
+                            items.valid.push(true);
+                            entry.iter_mut().try_for_each(|part| part.1.read(reader))?;
+                        }
+                        _ => items.read(reader)?,
+                    }
+                }
+                offsets.push(items.valid.len() as i64);
+            }
+            Values::Struct(fields) => {
+                let rows = self.valid.len();
+                let mut index = 0;
+                while valid && reader.more() {
+                    if token != Token::Tuple {
+                        let name = reader.name()?;
+                        index = find_field(fields, index, name)
+                            .filter(|&index| fields[index].1.valid.len() < rows)
+                            .ok_or_else(|| {
+                                Error::Invalid(format!("an element has two fields named `{name}`"))
+                            })?;
+                    }
+                    fields[index].1.read(reader)?;
+                    index += 1;
+                }
+                for (_, field) in fields.iter_mut().filter(|f| f.1.valid.len() < rows) {
+                    field.push(Token::None, reader)?;
+                }
+            }
+            numbers => numbers.push_number(token),
+        }
+        Ok(())
+    }
+
+    /// A row as text, or `None` for a null. Stops soon after `limit` bytes.
+    pub(crate) fn text(&self, row: usize, limit: usize) -> Option<String> {
+        let mut out = String::new();
+        self.valid[row].then(|| self.write(row, false, limit, &mut out))?;
+        Some(out)
+    }
+
+    fn write(&self, row: usize, nested: bool, limit: usize, out: &mut String) {
+        let range = |offsets: &[i64]| offsets[row] as usize..offsets[row + 1] as usize;
+        let print = |token, out: &mut String| {
+            let printed = Reader(&[]).print(token, out);
+            printed.expect("a scalar has no more to read");
+        };
+        let (brackets, parts) = match (&self.values, &self.data_type) {
+            _ if !self.valid[row] => return print(Token::None, out),
+            (Values::Bool(values), _) => return out.push_str(&values[row].to_string()),
+            (Values::Bytes { offsets, data }, data_type) => {
+                let bytes = &data[range(offsets)];
+                let bytes = &bytes[..bytes.len().min(limit + 4)];
+                let text = String::from_utf8_lossy(bytes);
+                return match data_type {
+                    DataType::Bytes => print(Token::Bytes(bytes), out),
+                    DataType::Text if nested => print(Token::Text(&text), out),
+                    _ => out.push_str(&text),
+                };
+            }
+            (Values::List { offsets, .. }, DataType::Map(_)) => (["{", "}"], range(offsets)),
+            (Values::List { offsets, .. }, _) => (["[", "]"], range(offsets)),
+            (Values::Struct(fields), DataType::Tuple(_)) => (["(", ")"], 0..fields.len()),
+            (Values::Struct(fields), _) => (["{", "}"], 0..fields.len()),
+            (numbers, _) => return print(numbers.number(row), out),
+        };
+        out.push_str(brackets[0]);
+        for part in parts.clone() {
+            if out.len() > limit {
+                break;
+            }
+            if part > parts.start {
+                out.push_str(", ");
+            }
+            match (&self.values, &self.data_type) {
+                (Values::List { items, .. }, DataType::Map(_)) => {
+                    if let Values::Struct(entry) = &items.values {
+                        entry[0].1.write(part, true, limit, out);
+                        out.push_str(": ");
+                        entry[1].1.write(part, true, limit, out);
+                    }
+                }
+                (Values::List { items, .. }, _) => items.write(part, true, limit, out),
+                (Values::Struct(fields), data_type) => {
+                    if let DataType::Struct(_) = data_type {
+                        out.extend([&fields[part].0, ": "]);
+                    }
+                    fields[part].1.write(row, true, limit, out);
+                }
+                _ => unreachable!("only containers have parts"),
+            }
+        }
+        out.push_str(brackets[1]);
+    }
+}

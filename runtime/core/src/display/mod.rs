@@ -1,0 +1,106 @@
+//! How results reach the user: as rich outputs in a notebook, and as text in a plain program.
+
+mod drawing;
+mod progress;
+mod table;
+
+pub use progress::Progress;
+pub(crate) use progress::ProgressLine;
+pub use table::{Table, TableColumn};
+
+use crate::{Error, Result};
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+/// One thing to show, as text and perhaps in a richer form too.
+#[derive(Default)]
+pub struct Output {
+    pub text: String,
+    pub html: Option<String>,
+    pub svg: Option<String>,
+}
+
+/// A value that has more to show than its `Debug` text, when it ends a cell.
+pub trait Render {
+    fn render(&self) -> Result<Output>;
+}
+
+pub trait Frontend: Sync {
+    fn display(&self, output: Output);
+    /// Shows an output that a later call with the same `id` replaces.
+    fn display_live(&self, id: u64, output: Output);
+    /// Ends the cell or program with the error.
+    fn fail(&self, error: Error) -> !;
+    /// Asks the user for a line.
+    fn input(&self, prompt: &str, password: bool) -> Result<String>;
+}
+
+struct Terminal;
+
+impl Frontend for Terminal {
+    fn display(&self, output: Output) {
+        println!("{}", output.text);
+    }
+
+    fn display_live(&self, _: u64, _: Output) {}
+
+    fn fail(&self, error: Error) -> ! {
+        panic!("{error}")
+    }
+
+    fn input(&self, prompt: &str, _: bool) -> Result<String> {
+        eprint!("{prompt}");
+        match std::io::stdin().lines().next() {
+            Some(line) => line.map_err(|error| Error::Io(error.to_string())),
+            None => Err(Error::Io("the input has ended".into())),
+        }
+    }
+}
+
+static FRONTEND: OnceLock<&dyn Frontend> = OnceLock::new();
+
+/// Sends all output to `frontend` rather than the terminal. Only the first call counts.
+pub fn set_frontend(frontend: &'static dyn Frontend) {
+    let _ = FRONTEND.set(frontend);
+}
+
+pub(crate) fn frontend() -> &'static dyn Frontend {
+    FRONTEND.get().copied().unwrap_or(&Terminal)
+}
+
+/// For statements that have no way to return an error.
+pub fn or_fail<T>(outcome: Result<T>) -> T {
+    outcome.unwrap_or_else(|error| frontend().fail(error))
+}
+
+pub(crate) fn show(output: Result<Output>) {
+    frontend().display(or_fail(output));
+}
+
+/// At most `limit` characters, the last of them `…` if some were left out.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    let mut starts = text.char_indices().skip(limit.saturating_sub(1));
+    match (starts.next(), starts.next()) {
+        (Some((end, _)), Some(_)) => format!("{}…", &text[..end]).into(),
+        _ => text.into(),
+    }
+}
+
+/// `Vec<String>` for `alloc::vec::Vec<alloc::string::String>`.
+pub fn short_type_name(name: &str) -> String {
+    let paths = name.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_' && c != ':');
+    paths.filter_map(|path| path.rsplit("::").next()).collect()
+}
+
+/// `1,234 rows` for 1234 and `row`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", thousands(count))
+}
+
+pub(crate) fn thousands(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", thousands(count / 1000), count % 1000),
+    }
+}

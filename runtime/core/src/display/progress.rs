@@ -1,0 +1,72 @@
+//! The line that shows how far a long run has come.
+
+use super::{Output, counted, frontend};
+use html_escape::encode_text;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+/// How far a run has come.
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    /// The step at which the running stage starts.
+    pub stage: String,
+    /// How much of that stage is done, from 0 to 1.
+    pub fraction: f64,
+    /// How many elements it has read.
+    pub rows: u64,
+    pub elapsed: Duration,
+}
+
+/// Appears only if the run lasts, and goes when dropped.
+pub(crate) struct ProgressLine {
+    id: u64,
+    title: String,
+    next_update: Instant,
+    visible: bool,
+}
+
+impl ProgressLine {
+    pub fn new(title: &str, delay: Duration) -> ProgressLine {
+        static LINES: AtomicU64 = AtomicU64::new(0);
+        ProgressLine {
+            id: LINES.fetch_add(1, Relaxed),
+            title: title.to_owned(),
+            next_update: Instant::now() + delay,
+            visible: false,
+        }
+    }
+
+    pub fn update(&mut self, progress: impl FnOnce() -> Progress) {
+        if Instant::now() < self.next_update {
+            return;
+        }
+        self.next_update = Instant::now() + Duration::from_millis(250);
+        self.visible = true;
+        let progress = progress();
+        let percent = (progress.fraction * 100.0) as u32;
+        let (rows, seconds) = (counted(progress.rows, "row"), progress.elapsed.as_secs_f64());
+        let stage = match progress.stage.as_str() {
+            "" => "starting".into(),
+            stage => format!("{percent}% of {stage}, {rows}"),
+        };
+        let text = format!("{}: {stage}, {seconds:.1} s", self.title);
+        let bar = format!("<progress max=\"100\" value=\"{percent}\"></progress>");
+        let html = Some(format!("{bar} {}", encode_text(&text)));
+        frontend().display_live(self.id, Output { text, html, svg: None });
+    }
+
+    /// Leaves `outcome` in the line's place.
+    pub fn finish(mut self, outcome: &str) {
+        self.visible = false;
+        let text = format!("{}: {outcome}", self.title);
+        frontend().display_live(self.id, Output { text, ..Output::default() });
+    }
+}
+
+impl Drop for ProgressLine {
+    fn drop(&mut self) {
+        if self.visible {
+            frontend().display_live(self.id, Output::default());
+        }
+    }
+}

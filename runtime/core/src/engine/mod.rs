@@ -1,0 +1,15 @@
+//! The embedded engine.
+//!
+//! A run is cut into stages, each from one source or grouping through all the element-wise steps
+//! that it feeds. Workers take a stage's splits in order, and push each through those steps in
+//! batches that fit the processor's cache. One split is one bundle.
+
+mod capture;
+pub(crate) mod emitter;
+pub(crate) mod failure;
+pub(crate) mod job;
+pub(crate) mod operator;
+pub(crate) mod plan;
+pub(crate) mod shuffle;
+mod stage;
+mod worker;

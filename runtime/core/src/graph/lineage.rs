@@ -1,0 +1,102 @@
+//! A copy of the part of the graph that a run needs, with the key under which each step is cached.
+
+use super::{Graph, Node, NodeId, Transform};
+use crate::Result;
+use crate::engine::operator::Splits;
+use std::collections::HashMap;
+use std::sync::Arc;
+use xxhash_rust::xxh3::Xxh3;
+
+/// What a collection is made of. Equal lineages have equal contents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Lineage {
+    /// The steps that lead to it.
+    pub steps: u128,
+    /// The state of the files that they read.
+    pub files: u128,
+}
+
+pub(crate) fn combine(parts: impl IntoIterator<Item = u128>) -> u128 {
+    let mut hasher = Xxh3::new();
+    for part in parts {
+        hasher.update(&part.to_le_bytes());
+    }
+    hasher.digest128()
+}
+
+pub(crate) struct Ancestor {
+    pub node: Node,
+    /// Positions in the ancestry, all before this one.
+    pub inputs: Vec<usize>,
+    pub temporary: bool,
+    pub lineage: Lineage,
+    /// For a source, once it is open.
+    pub splits: Option<Arc<dyn Splits>>,
+}
+
+/// Steps in topological order, without links. Edits to the graph do not change it.
+pub(crate) struct Ancestry {
+    pub steps: Vec<Ancestor>,
+    /// The positions of the collections that were asked for.
+    pub targets: Vec<usize>,
+}
+
+impl Ancestry {
+    pub fn of(graph: &Graph, targets: &[NodeId]) -> Result<Ancestry> {
+        let mut steps: Vec<Ancestor> = Vec::new();
+        let mut position = HashMap::new();
+        let targets: Vec<NodeId> = targets.iter().map(|&id| graph.resolve(id)).collect();
+        let mut stack: Vec<NodeId> = targets.iter().rev().copied().collect();
+        while let Some(&id) = stack.last() {
+            let inputs = graph.inputs(id).into_iter();
+            let inputs: Vec<NodeId> = inputs.map(|input| graph.resolve(input)).collect();
+            let depth = stack.len();
+            stack.extend(inputs.iter().rev().filter(|id| !position.contains_key(*id)));
+            if stack.len() > depth {
+                continue;
+            }
+            stack.pop();
+            if position.contains_key(&id) {
+                continue;
+            }
+            let node = graph.node(id)?.clone();
+            let inputs: Vec<usize> = inputs.iter().map(|input| position[input]).collect();
+            let upstream = inputs.iter().map(|&input| steps[input].lineage.steps);
+            let lineage = Lineage {
+                steps: combine(upstream.chain([node.step])),
+                files: 0,
+            };
+            position.insert(id, steps.len());
+            steps.push(Ancestor {
+                node,
+                inputs,
+                temporary: graph.is_temporary(id),
+                lineage,
+                splits: None,
+            });
+        }
+        let targets = targets.iter().map(|id| position[id]).collect();
+        Ok(Ancestry { steps, targets })
+    }
+
+    /// Looks at the sources' files, which completes the lineages. A source that cannot be opened
+    /// gets a lineage that nothing is cached under, and the first such error is returned.
+    pub fn open(&mut self, workers: usize) -> Result<()> {
+        let mut outcome = Ok(());
+        for index in 0..self.steps.len() {
+            let step = &self.steps[index];
+            let mut files = combine(step.inputs.iter().map(|&i| self.steps[i].lineage.files));
+            if let Transform::Read(_, source) = &step.node.transform {
+                match source.clone().open(workers) {
+                    Ok(splits) => {
+                        files = splits.stamp();
+                        self.steps[index].splits = Some(splits);
+                    }
+                    Err(error) => outcome = outcome.and(Err(error)),
+                }
+            }
+            self.steps[index].lineage.files = files;
+        }
+        outcome
+    }
+}

@@ -1,0 +1,6 @@
+//! Looking at pipelines while they are being built.
+
+mod computation;
+pub mod ib;
+pub(crate) mod outline;
+pub(crate) mod query;

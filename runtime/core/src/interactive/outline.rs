@@ -1,0 +1,129 @@
+//! What is known of a pipeline and its steps, without running anything.
+
+use crate::display::{counted, short_type_name};
+use crate::graph::lineage::Ancestry;
+use crate::graph::{GRAPH, NodeId, Transform};
+use crate::{Pipeline, cache, engine};
+use std::fmt;
+
+pub struct PipelineInfo {
+    pub pipeline: Pipeline,
+    /// The variable that holds it. An anonymous pipeline has none.
+    pub name: Option<String>,
+    /// In topological order.
+    pub steps: Vec<StepInfo>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StepInfo {
+    /// The variables and watched values that hold its output.
+    pub names: Vec<String>,
+    pub label: String,
+    /// `None` for a sink.
+    pub element_type: Option<String>,
+    /// Positions among the pipeline's steps.
+    pub inputs: Vec<usize>,
+    /// Known once the step has run on the present input.
+    pub rows: Option<u64>,
+    pub state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    NotCached,
+    Running,
+    Cached,
+    /// Cached, at least partly on disk.
+    Spilled,
+    Stale,
+}
+
+impl PipelineInfo {
+    pub(crate) fn of(pipeline: Pipeline) -> PipelineInfo {
+        let graph = GRAPH.lock();
+        let nodes: Vec<NodeId> = graph.live_nodes(pipeline).map(|node| node.id).collect();
+        let mut ancestry = Ancestry::of(&graph, &nodes).expect("the graph holds its own nodes");
+        let mut names = graph.statements.pipeline_names.iter();
+        let name = names.find(|named| named.1 == pipeline).map(|named| named.0.clone());
+        let describe = |step: &crate::graph::lineage::Ancestor| StepInfo {
+            names: graph.names(step.node.id).into_iter().map(String::from).collect(),
+            label: step.node.label.clone(),
+            element_type: (!matches!(step.node.transform, Transform::Write(_)))
+                .then(|| short_type_name(step.node.element.layout().type_name)),
+            inputs: step.inputs.clone(),
+            rows: None,
+            state: match graph.staleness(&[step.node.id]) {
+                Some(_) => State::Stale,
+                None => State::NotCached,
+            },
+        };
+        let mut steps: Vec<StepInfo> = ancestry.steps.iter().map(describe).collect();
+        drop(graph);
+
+        // A missing file leaves the steps after it not cached.
+        let _ = ancestry.open(1);
+        for (info, step) in steps.iter_mut().zip(&ancestry.steps) {
+            let cached = cache::get(step.lineage);
+            info.rows = cached.as_ref().map(|cached| cached.rows);
+            info.state = match cached.filter(|cached| cached.is_whole()) {
+                _ if info.state == State::Stale => State::Stale,
+                Some(cached) if cached.data.is_on_disk() => State::Spilled,
+                Some(_) => State::Cached,
+                None if engine::job::is_running(step.lineage) => State::Running,
+                None => State::NotCached,
+            };
+        }
+        PipelineInfo {
+            pipeline,
+            name,
+            steps,
+        }
+    }
+}
+
+impl StepInfo {
+    /// The row count and the state, such as `12 rows, cached`. Empty if there is nothing to say.
+    pub(crate) fn status(&self) -> String {
+        let state = match self.state {
+            State::NotCached => None,
+            State::Running => Some("running"),
+            State::Cached => Some("cached"),
+            State::Spilled => Some("cached on disk"),
+            State::Stale => Some("stale"),
+        };
+        let rows = self.rows.map(|rows| counted(rows, "row"));
+        let parts: Vec<&str> = rows.as_deref().into_iter().chain(state).collect();
+        parts.join(", ")
+    }
+}
+
+impl fmt::Display for PipelineInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = self.name.as_deref().unwrap_or("anonymous pipeline");
+        write!(f, "{name}: {}", counted(self.steps.len() as u64, "step"))?;
+        for (index, step) in self.steps.iter().enumerate() {
+            write!(f, "\n#{} ", index + 1)?;
+            for name in &step.names {
+                write!(f, "{name} = ")?;
+            }
+            f.write_str(&step.label)?;
+            for (place, input) in step.inputs.iter().enumerate() {
+                write!(f, "{} #{}", if place == 0 { " of" } else { "," }, input + 1)?;
+            }
+            if let Some(element_type) = &step.element_type {
+                write!(f, ": {element_type}")?;
+            }
+            let status = step.status();
+            if !status.is_empty() {
+                write!(f, " [{status}]")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for PipelineInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

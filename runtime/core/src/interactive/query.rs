@@ -1,0 +1,241 @@
+//! Asks for collections' data: the builder behind `show!`, `collect!`, `to_vec` and `run`.
+
+use crate::batch::Elements;
+use crate::coder::Encoder;
+use crate::columns::{Column, columns};
+use crate::display::{self, Output, ProgressLine, Render, Table, TableColumn};
+use crate::engine::failure::{self, Stop};
+use crate::engine::job::{Answer, Job, Request};
+use crate::engine::plan::Need;
+use crate::graph::lineage::Ancestry;
+use crate::graph::{GRAPH, NodeId};
+use crate::{AnyCollection, Collections, Error, PCollection, Result};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Shows collections as tables, running only the steps that are not cached. A failure fails the
+/// cell. After the collections come options, each a method of [`Query`].
+///
+/// ```
+/// # use beamcell::prelude::*;
+/// let squares = Pipeline::new().create(1..100).map(|x| x * x);
+/// show!(squares, n = 3);
+/// ```
+#[macro_export]
+macro_rules! show {
+    ($($arguments:tt)+) => {
+        $crate::query!($crate::Query::default(); $($arguments)+).show_or_fail()
+    };
+}
+
+/// Turns the arguments of `show!` and `collect!` into calls on a [`Query`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! query {
+    ($query:expr;) => { $query };
+    ($query:expr; $option:ident = $value:expr $(, $($rest:tt)*)?) => {
+        $crate::query!($query.$option($value); $($($rest)*)?)
+    };
+    ($query:expr; $collection:expr $(, $($rest:tt)*)?) => {
+        $crate::query!($query.and(stringify!($collection), &$collection); $($($rest)*)?)
+    };
+}
+
+/// Collections to look at, and how. [`PCollection::query`] starts one.
+#[derive(Default)]
+#[must_use]
+pub struct Query {
+    targets: Vec<(String, AnyCollection)>,
+    n: Option<usize>,
+    force_compute: bool,
+}
+
+impl Query {
+    pub(crate) fn of_nodes(nodes: &[NodeId]) -> Query {
+        let add = |query: Query, &node| query.and("", &AnyCollection(node));
+        nodes.iter().fold(Query::default(), add)
+    }
+
+    /// Adds collections to compute in the same run. `name` is their title if it is a variable.
+    pub fn and(mut self, name: &str, collections: &dyn Collections) -> Query {
+        let is_variable = !name.is_empty() && !name.contains(['(', '{', '|']);
+        let first = self.targets.len();
+        collections.list(name, &mut self.targets);
+        let graph = GRAPH.lock();
+        for (title, collection) in self.targets.iter_mut().skip(first).filter(|_| !is_variable) {
+            let id = graph.resolve(collection.0);
+            let label = graph.node(id).map_or("", |node| &node.label);
+            *title = graph.names(id).first().map_or(label, |name| name).into();
+        }
+        drop(graph);
+        self
+    }
+
+    /// Takes only the first `rows`, and stops the run as soon as it has them where that is safe:
+    /// that is, after the last grouping.
+    pub fn n(mut self, rows: usize) -> Query {
+        self.n = Some(rows);
+        self
+    }
+
+    /// Runs every step again, whatever is cached, and caches the new results.
+    pub fn force_compute(mut self, force: bool) -> Query {
+        self.force_compute = force;
+        self
+    }
+
+    fn nodes(&self) -> Vec<NodeId> {
+        self.targets.iter().map(|target| target.1.0).collect()
+    }
+
+    pub(crate) fn title(&self) -> String {
+        let titles: Vec<&str> = self.targets.iter().map(|target| &*target.0).collect();
+        display::shorten(&titles.join(", "), 100).into()
+    }
+
+    pub(crate) fn refuse_stale(&self) -> Result<()> {
+        let stale = GRAPH.lock().staleness_here(&self.nodes());
+        stale.map_or(Ok(()), |why| Err(Error::Stale(why)))
+    }
+
+    pub(crate) fn start(&self, need: Need) -> Result<Arc<Job>> {
+        let graph = GRAPH.lock();
+        let request = Request {
+            ancestry: Ancestry::of(&graph, &self.nodes())?,
+            need,
+            recompute: self.force_compute,
+            // A program retires nothing, so it caches only what it asks to.
+            keep: graph.statements.is_notebook() || need == Need::Cache,
+        };
+        drop(graph);
+        Ok(Job::start(request))
+    }
+
+    fn run(&self, need: Need) -> Result<Vec<Answer>> {
+        let job = self.start(need)?;
+        let mut line = ProgressLine::new(&self.title(), Duration::from_millis(600));
+        let outcome = job.wait(|| line.update(|| job.progress()));
+        job.cancel();
+        outcome.map(|()| job.take_answers())
+    }
+
+    pub(crate) fn run_sinks(self) -> Result<()> {
+        self.refuse_stale()?;
+        self.run(Need::Preview(0)).map(drop)
+    }
+
+    /// Runs for a result that leaves the graph, and notes what that result rests on.
+    fn take(&self) -> Result<Answer> {
+        let [(_, collection)] = self.targets[..] else {
+            return Err(Error::Invalid("collect one collection at a time".into()));
+        };
+        self.refuse_stale()?;
+        let answer = self.run(self.n.map_or(Need::All, Need::First))?.remove(0);
+        let statements = &mut GRAPH.lock().statements;
+        if statements.is_notebook() {
+            let result = (statements.current, collection.0, answer.lineage);
+            statements.results.insert(result);
+        }
+        Ok(answer)
+    }
+
+    pub(crate) fn elements(self) -> Result<Box<dyn Elements>> {
+        let data = self.take()?.result.data;
+        let mut elements = data.element().new_empty();
+        data.for_each(usize::MAX, |batch, rows| {
+            elements.extend_cloned(&*batch.elements, rows);
+            crate::engine::job::check_interrupt()
+        })?;
+        Ok(elements)
+    }
+
+    /// The one collection's named columns, from which `collect!` makes a data frame.
+    pub fn columns(self) -> Result<Vec<(String, Column)>> {
+        to_columns(&self.take()?, self.n.unwrap_or(usize::MAX))
+    }
+
+    /// The table of each collection.
+    pub fn tables(&self) -> Result<Vec<Output>> {
+        let rows = self.n.map_or(Table::default_rows(), |n| n.min(Table::MAX_ROWS));
+        let need = self.n.map_or(Need::Preview(rows), |_| Need::First(rows));
+        let stale = |target: &(String, AnyCollection)| GRAPH.lock().staleness_here(&[target.1.0]);
+        let answers = self.run(need).map_err(|error| {
+            // Old steps may fail on new input, and then the failure is not the thing to mend.
+            match (self.targets.iter().find_map(stale), &error) {
+                (Some(why), Error::Step(_) | Error::Io(_)) => {
+                    Error::Stale(format!("{why}\nAs it stands, it fails: {error}"))
+                }
+                _ => error,
+            }
+        })?;
+        let table = |(target, answer): (&(String, AnyCollection), Answer)| {
+            let columns = to_columns(&answer, rows)?.into_iter();
+            let table = Table {
+                title: target.0.clone(),
+                columns: columns.map(to_text).collect(),
+                rows: answer.result.rows,
+                cut_short: answer.result.cut_short,
+                cached: answer.from_cache,
+                stale: stale(target),
+            };
+            Ok(table.render())
+        };
+        self.targets.iter().zip(answers).map(table).collect()
+    }
+
+    /// Shows a table for each collection. A stale one is shown, and marked.
+    pub fn show(self) -> Result<()> {
+        if !GRAPH.lock().statements.rebuilding {
+            for table in self.tables()? {
+                display::frontend().display(table);
+            }
+        }
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn show_or_fail(self) {
+        display::or_fail(self.show());
+    }
+}
+
+fn to_columns(answer: &Answer, limit: usize) -> Result<Vec<(String, Column)>> {
+    let data = &answer.result.data;
+    let convert = || {
+        let mut values = Vec::new();
+        data.for_each(limit, |batch, rows| {
+            let mut encoder = Encoder::default();
+            batch.elements.encode(rows, &mut encoder)?;
+            values.push(encoder.into_bytes());
+            crate::engine::job::check_interrupt()
+        })?;
+        columns(&values, &data.element().data_type())
+    };
+    // This runs the element type's own serde code, which may panic.
+    failure::catch(convert).unwrap_or_else(|stop| match stop {
+        Stop::Failed(error) => Err(error),
+        _ => Err(Error::Interrupted),
+    })
+}
+
+fn to_text((name, column): (String, Column)) -> TableColumn {
+    let cell = |row| column.text(row, 4 * Table::MAX_CELL_CHARS);
+    TableColumn {
+        name,
+        type_name: column.data_type.to_string(),
+        is_number: column.data_type.is_number(),
+        cells: (0..column.valid.len()).map(cell).collect(),
+    }
+}
+
+impl Render for AnyCollection {
+    fn render(&self) -> Result<Output> {
+        Ok(Query::default().and("", self).tables()?.remove(0))
+    }
+}
+
+impl<T> Render for PCollection<T> {
+    fn render(&self) -> Result<Output> {
+        self.erased().render()
+    }
+}

@@ -1,0 +1,5 @@
+//! Files as sources and sinks.
+
+mod files;
+mod shards;
+mod text;

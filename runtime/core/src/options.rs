@@ -1,0 +1,86 @@
+//! Settings for every pipeline in the process.
+
+use parking_lot::RwLock;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+/// Changes the settings: `ib::options().workers(4).memory_budget(2 << 30);`
+#[derive(Clone, Copy)]
+pub struct Options(pub(crate) ());
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub workers: usize,
+    pub memory_budget: u64,
+    pub disk_budget: u64,
+    pub spill_dir: PathBuf,
+    pub display_rows: usize,
+}
+
+static SETTINGS: LazyLock<RwLock<Settings>> = LazyLock::new(|| {
+    RwLock::new(Settings {
+        workers: std::thread::available_parallelism().map_or(1, usize::from),
+        memory_budget: physical_memory() / 4,
+        disk_budget: 16 << 30,
+        spill_dir: std::env::temp_dir(),
+        display_rows: 20,
+    })
+});
+
+pub(crate) fn settings() -> Settings {
+    SETTINGS.read().clone()
+}
+
+fn physical_memory() -> u64 {
+    // SAFETY: `sysconf` takes no pointers and has no preconditions.
+    let (pages, size) = unsafe {
+        (
+            libc::sysconf(libc::_SC_PHYS_PAGES),
+            libc::sysconf(libc::_SC_PAGESIZE),
+        )
+    };
+    pages as u64 * size as u64
+}
+
+impl Options {
+    /// How many threads run a pipeline, from 1 to 1,024. The default is one for each core.
+    pub fn workers(self, count: usize) -> Self {
+        SETTINGS.write().workers = count.clamp(1, 1024);
+        self
+    }
+
+    /// How many bytes of cached collections stay in memory. The default is a quarter of the
+    /// machine's. The rest goes to disk.
+    pub fn memory_budget(self, bytes: u64) -> Self {
+        SETTINGS.write().memory_budget = bytes;
+        crate::cache::make_room(0);
+        self
+    }
+
+    /// How many bytes of cached collections stay on disk. The default is 16 GiB. Past it, those
+    /// that were used longest ago are dropped, and computed again when needed.
+    pub fn disk_budget(self, bytes: u64) -> Self {
+        SETTINGS.write().disk_budget = bytes;
+        crate::cache::make_room(0);
+        self
+    }
+
+    /// Where data past the memory budget goes. The files have no names, so none outlives the
+    /// process.
+    pub fn spill_dir(self, path: impl Into<PathBuf>) -> Self {
+        SETTINGS.write().spill_dir = path.into();
+        self
+    }
+
+    /// How many rows a table shows without `n`. The default is 20.
+    pub fn display_rows(self, rows: usize) -> Self {
+        SETTINGS.write().display_rows = rows;
+        self
+    }
+}
+
+impl std::fmt::Debug for Options {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        settings().fmt(f)
+    }
+}

@@ -1,0 +1,77 @@
+//! A pipeline: where sources start, and what runs the sinks.
+
+use crate::batch::{Batch, Elements, elements_of};
+use crate::cache::Stored;
+use crate::graph::{self, GRAPH, NodeId, Transform};
+use crate::{Element, Error, PCollection, Query, Result};
+use std::sync::Arc;
+
+/// A handle to a graph of collections.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Pipeline(u64);
+
+impl Pipeline {
+    /// An empty pipeline. When its cell runs again, it is the same pipeline.
+    #[expect(clippy::new_without_default, reason = "each call makes another")]
+    pub fn new() -> Pipeline {
+        let statements = &mut GRAPH.lock().statements;
+        let pipeline = Pipeline(statements.next_pipeline());
+        statements.pipelines.push((statements.current, pipeline));
+        pipeline
+    }
+
+    /// A number that no other pipeline in the process has.
+    pub fn id(self) -> u64 {
+        self.0
+    }
+
+    /// A collection of the given elements, in their order. They are held in memory.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// assert_eq!(Pipeline::new().create(1..=3).to_vec()?, [1, 2, 3]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn create<T>(self, elements: impl IntoIterator<Item = T>) -> PCollection<T>
+    where
+        T: Element,
+    {
+        let mut erased = elements_of::<T>();
+        erased.swap(&mut Vec::from_iter(elements));
+        PCollection::new(self.create_erased(erased))
+    }
+
+    #[track_caller]
+    #[inline(never)]
+    fn create_erased(self, elements: Box<dyn Elements>) -> NodeId {
+        let element = elements.new_empty();
+        let source = Arc::new(Stored::from_batch(Batch::new(elements)));
+        graph::add("create", &[], element, Transform::Read(self, source))
+    }
+
+    /// Runs every sink of the pipeline, and waits. If a step fails, no sink writes anything.
+    pub fn run(self) -> Result<()> {
+        let graph = GRAPH.lock();
+        if graph.statements.rebuilding {
+            return Ok(());
+        }
+        let nodes = graph.live_nodes(self);
+        let sinks = nodes.filter(|node| matches!(node.transform, Transform::Write(_)));
+        let sinks: Vec<NodeId> = sinks.map(|node| node.id).collect();
+        drop(graph);
+        if sinks.is_empty() {
+            return Err(Error::Invalid(
+                "the pipeline has no sink to run: add one, such as `lines.write_text(\"out/name\")`, \
+                 or look at a collection with `show!`"
+                    .into(),
+            ));
+        }
+        Query::of_nodes(&sinks).run_sinks()
+    }
+
+    /// Draws the pipeline: each step with its variable, element type, row count and state.
+    pub fn show_graph(self) {
+        crate::display::show(crate::display::Render::render(&self));
+    }
+}

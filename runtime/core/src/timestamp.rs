@@ -1,0 +1,139 @@
+//! Points in event time.
+
+use crate::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use std::fmt;
+use std::str::FromStr;
+
+/// A point in time, as microseconds since 1970 in UTC. It prints and parses as RFC 3339.
+///
+/// ```
+/// # use beamcell::Timestamp;
+/// let t: Timestamp = "1970-01-01T00:01:00Z".parse()?;
+/// assert_eq!(t, Timestamp::from_secs(60));
+/// # Ok::<(), beamcell::Error>(())
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+pub struct Timestamp(i64);
+
+/// The newtype name by which the coder knows a timestamp from a number.
+pub(crate) const SERDE_NAME: &str = "$beamcell::Timestamp";
+
+impl Timestamp {
+    /// The start of time, which is the timestamp of an element that was given none.
+    pub const MIN: Timestamp = Timestamp(i64::MIN);
+    /// The end of time.
+    pub const MAX: Timestamp = Timestamp(i64::MAX);
+
+    pub const fn from_secs(seconds: i64) -> Self {
+        Timestamp(seconds.strict_mul(1_000_000))
+    }
+
+    pub const fn from_millis(millis: i64) -> Self {
+        Timestamp(millis.strict_mul(1_000))
+    }
+
+    pub const fn from_micros(micros: i64) -> Self {
+        Timestamp(micros)
+    }
+
+    pub const fn as_secs(self) -> i64 {
+        self.0.div_euclid(1_000_000)
+    }
+
+    pub const fn as_millis(self) -> i64 {
+        self.0.div_euclid(1_000)
+    }
+
+    pub const fn as_micros(self) -> i64 {
+        self.0
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (*self, jiff::Timestamp::from_microsecond(self.0)) {
+            (_, Ok(time)) => time.fmt(f),
+            (Timestamp::MIN, _) => f.write_str("start of time"),
+            (Timestamp::MAX, _) => f.write_str("end of time"),
+            _ => write!(f, "{} µs from 1970", self.0),
+        }
+    }
+}
+
+impl fmt::Debug for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = Error;
+
+    /// Reads RFC 3339. A date or time without an offset is in UTC.
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let in_utc = |_| {
+            let civil: jiff::civil::DateTime = text.parse()?;
+            jiff::tz::Offset::UTC.to_timestamp(civil)
+        };
+        match text.parse::<jiff::Timestamp>().or_else(in_utc) {
+            Ok(time) => Ok(Timestamp(time.as_microsecond())),
+            Err(_) => Err(Error::Invalid(format!(
+                "{text:?} is not a time such as \"2024-03-09T17:30:00Z\""
+            ))),
+        }
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        struct Inner(Timestamp);
+        impl Serialize for Inner {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let printable = || jiff::Timestamp::from_microsecond(self.0.0).is_ok();
+                if serializer.is_human_readable() && printable() {
+                    serializer.collect_str(&self.0)
+                } else {
+                    serializer.serialize_i64(self.0.0)
+                }
+            }
+        }
+        serializer.serialize_newtype_struct(SERDE_NAME, &Inner(*self))
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_newtype_struct(SERDE_NAME, TimestampVisitor)
+    }
+}
+
+struct TimestampVisitor;
+
+impl<'de> de::Visitor<'de> for TimestampVisitor {
+    type Value = Timestamp;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a time in RFC 3339, or microseconds since 1970")
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Timestamp, D::Error> {
+        if inner.is_human_readable() {
+            inner.deserialize_any(self)
+        } else {
+            inner.deserialize_i64(self)
+        }
+    }
+
+    fn visit_i64<E: de::Error>(self, micros: i64) -> Result<Timestamp, E> {
+        Ok(Timestamp(micros))
+    }
+
+    fn visit_u64<E: de::Error>(self, micros: u64) -> Result<Timestamp, E> {
+        i64::try_from(micros).map(Timestamp).map_err(E::custom)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Timestamp, E> {
+        text.parse().map_err(E::custom)
+    }
+}

@@ -1,0 +1,183 @@
+//! Aggregations. All but `group_by_key` hold one accumulator for a key, however many values it has.
+//!
+//! Those without a closure are never inlined, so that cells reuse prebuilt copies.
+
+use super::combiners::{Count, Gather, Reduce, Sum};
+use super::tables::{Global, Keyed};
+use crate::batch::elements_of;
+use crate::graph::{self, Transform};
+use crate::{Element, Key, PCollection, Summable};
+use std::sync::Arc;
+
+/// An aggregation that can be computed in parts. The result must not depend on the order of inputs
+/// or on how they are divided.
+///
+/// ```
+/// # use beamcell::prelude::*;
+/// struct Mean;
+///
+/// impl CombineFn for Mean {
+///     type Input = f64;
+///     type Accumulator = (f64, u64);
+///     type Output = f64;
+///
+///     fn create(&self) -> (f64, u64) { (0.0, 0) }
+///     fn add(&self, sum: &mut (f64, u64), x: f64) { self.merge(sum, (x, 1)) }
+///     fn merge(&self, sum: &mut (f64, u64), more: (f64, u64)) { sum.0 += more.0; sum.1 += more.1 }
+///     fn extract(&self, sum: (f64, u64)) -> f64 { sum.0 / sum.1 as f64 }
+/// }
+///
+/// assert_eq!(Pipeline::new().create([1.0, 2.0]).combine_globally(Mean).to_vec()?, [1.5]);
+/// # Ok::<(), beamcell::Error>(())
+/// ```
+pub trait CombineFn: Send + Sync + 'static {
+    type Input: 'static;
+    type Accumulator: Element;
+    type Output: Element;
+
+    /// The accumulator of no inputs.
+    fn create(&self) -> Self::Accumulator;
+    fn add(&self, accumulator: &mut Self::Accumulator, input: Self::Input);
+    fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator);
+    fn extract(&self, accumulator: Self::Accumulator) -> Self::Output;
+}
+
+impl<T> PCollection<T> {
+    #[track_caller]
+    fn keyed<K: Key, C: CombineFn>(
+        self,
+        label: &str,
+        split: impl Fn(T) -> (K, C::Input) + Send + Sync + 'static,
+        combine: C,
+    ) -> PCollection<(K, C::Output)>
+    where
+        T: 'static,
+    {
+        let transform = Transform::Combine(Arc::new(Keyed::new(split, combine)));
+        let element = elements_of::<(K, C::Output)>();
+        PCollection::new(graph::add(label, &[self.node], element, transform))
+    }
+
+    #[track_caller]
+    fn global<C: CombineFn<Input = T>>(self, label: &str, combine: C) -> PCollection<C::Output> {
+        let transform = Transform::Combine(Arc::new(Global(combine)));
+        let element = elements_of::<C::Output>();
+        PCollection::new(graph::add(label, &[self.node], element, transform))
+    }
+
+    /// One element: the [`CombineFn`]'s result for all the elements, even if there are none.
+    #[track_caller]
+    pub fn combine_globally<C>(self, combine: C) -> PCollection<C::Output>
+    where
+        C: CombineFn<Input = T>,
+    {
+        self.global("combine_globally", combine)
+    }
+
+    /// One element: how many there are.
+    #[track_caller]
+    #[inline(never)]
+    pub fn count_globally(self) -> PCollection<u64>
+    where
+        T: 'static,
+    {
+        self.global("count_globally", Count::new())
+    }
+
+    /// One element: the sum. Integer overflow is an error.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// assert_eq!(Pipeline::new().create([1_i64, 2, 3]).sum_globally().to_vec()?, [6]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
+    #[track_caller]
+    #[inline(never)]
+    pub fn sum_globally(self) -> PCollection<T>
+    where
+        T: Summable,
+    {
+        self.global("sum_globally", Sum::new())
+    }
+
+    /// Each distinct element, with how often it occurs.
+    #[track_caller]
+    #[inline(never)]
+    pub fn count_per_element(self) -> PCollection<(T, u64)>
+    where
+        T: Key,
+    {
+        self.keyed("count_per_element", |key| (key, ()), Count::new())
+    }
+}
+
+impl<K, V> PCollection<(K, V)> {
+    /// Each key with all its values, in no particular order. Holds them all until the input ends.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let groups = Pipeline::new().create([('a', 1), ('a', 1)]).group_by_key();
+    /// assert_eq!(groups.to_vec()?, [('a', vec![1, 1])]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
+    #[track_caller]
+    #[inline(never)]
+    pub fn group_by_key(self) -> PCollection<(K, Vec<V>)>
+    where
+        K: Key,
+        V: Element,
+    {
+        self.keyed("group_by_key", |pair| pair, Gather::new())
+    }
+
+    /// Each key with the [`CombineFn`]'s result for its values.
+    #[track_caller]
+    pub fn combine_per_key<C>(self, combine: C) -> PCollection<(K, C::Output)>
+    where
+        K: Key,
+        V: 'static,
+        C: CombineFn<Input = V>,
+    {
+        self.keyed("combine_per_key", |pair| pair, combine)
+    }
+
+    /// Each key with its values folded by the closure, which must be associative and commutative.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let best = Pipeline::new().create([('a', 1), ('a', 7)]).reduce_per_key(i32::max);
+    /// assert_eq!(best.to_vec()?, [('a', 7)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn reduce_per_key<F>(self, f: F) -> PCollection<(K, V)>
+    where
+        K: Key,
+        V: Element,
+        F: Fn(V, V) -> V + Send + Sync + 'static,
+    {
+        self.keyed("reduce_per_key", |pair| pair, Reduce::new(f))
+    }
+
+    /// Each key with how many values it has.
+    #[track_caller]
+    #[inline(never)]
+    pub fn count_per_key(self) -> PCollection<(K, u64)>
+    where
+        K: Key,
+        V: 'static,
+    {
+        self.keyed("count_per_key", |pair| pair, Count::new())
+    }
+
+    /// Each key with the sum of its values. Integer overflow is an error.
+    #[track_caller]
+    #[inline(never)]
+    pub fn sum_per_key(self) -> PCollection<(K, V)>
+    where
+        K: Key,
+        V: Summable,
+    {
+        self.keyed("sum_per_key", |pair| pair, Sum::new())
+    }
+}

@@ -1,0 +1,78 @@
+//! The host's end of the channel, which is also how `beamcell` shows things.
+
+use beamcell::display::{Frontend, Output};
+use beamcell::{Error, Result};
+use beamcell_wire::{self as wire, Event, Placement};
+use parking_lot::Mutex;
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::sync::OnceLock;
+use std::sync::mpsc::Receiver;
+
+pub(crate) struct Channel {
+    stream: Mutex<UnixStream>,
+    resumes: Mutex<Receiver<Option<String>>>,
+}
+
+static CHANNEL: OnceLock<Channel> = OnceLock::new();
+
+pub(crate) fn open(stream: UnixStream, resumes: Receiver<Option<String>>) {
+    beamcell::display::set_frontend(CHANNEL.get_or_init(|| Channel {
+        stream: Mutex::new(stream),
+        resumes: Mutex::new(resumes),
+    }));
+}
+
+pub(crate) fn channel() -> &'static Channel {
+    CHANNEL.get().expect("the host opens the channel first")
+}
+
+/// Hands the kernel what `print!` has buffered.
+pub(crate) fn flush() {
+    let _ = std::io::stdout().flush();
+}
+
+fn to_wire(Output { text, html, svg }: Output) -> wire::Output {
+    wire::Output { text, html, svg }
+}
+
+impl Channel {
+    pub fn send(&self, event: &Event) {
+        // If the kernel has gone, the thread that reads the channel ends the process.
+        let _ = wire::send(&mut *self.stream.lock(), event);
+    }
+
+    fn ask(&self, event: &Event) -> Option<String> {
+        flush();
+        let resumes = self.resumes.lock();
+        self.send(event);
+        resumes.recv().ok().flatten()
+    }
+
+    pub fn place(&self, output: Output, placement: Placement) {
+        self.ask(&Event::Display(to_wire(output), placement));
+    }
+}
+
+impl Frontend for Channel {
+    fn display(&self, output: Output) {
+        self.place(output, Placement::Display);
+    }
+
+    fn display_live(&self, id: u64, output: Output) {
+        self.send(&Event::Live(id, to_wire(output)));
+    }
+
+    fn fail(&self, error: Error) -> ! {
+        if crate::cell::is_cell_thread() {
+            std::panic::resume_unwind(Box::new(error))
+        }
+        panic!("{error}")
+    }
+
+    fn input(&self, prompt: &str, password: bool) -> Result<String> {
+        let prompt = prompt.to_owned();
+        let line = self.ask(&Event::Input { prompt, password });
+        line.ok_or_else(|| Error::Io("end of input: nobody can answer the prompt".into()))
+    }
+}

@@ -1,0 +1,135 @@
+//! The host's threads: one hears evcxr, one hears the kernel, and one runs cells.
+
+use crate::cell::{self, Cell};
+use crate::channel::{self, channel};
+use crate::variables::Variables;
+use beamcell::edits;
+use beamcell_wire::{self as wire, Event, Reply, Request};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+/// Only the part of a stack that is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
+
+enum Task {
+    /// The path of a library that evcxr has built.
+    Built(PathBuf),
+    Request(Request),
+}
+
+/// Serves the kernel until it goes. The arguments are the notebook's folder and the spill folder.
+pub fn serve() -> io::Result<()> {
+    let stream = UnixStream::connect(wire::SOCKET)?;
+    let from_evcxr = replace(io::stdin(), File::open("/dev/null")?)?;
+    let to_evcxr = replace(io::stdout(), UnixStream::connect(wire::SOCKET)?)?;
+    let _evcxr_sees_this_close_when_the_process_ends =
+        replace(io::stderr(), UnixStream::connect(wire::SOCKET)?)?;
+    let mut arguments = std::env::args_os().skip(1);
+    let mut argument = || arguments.next().ok_or(io::ErrorKind::InvalidInput);
+    std::env::set_current_dir(argument()?)?;
+    beamcell::ib::options().spill_dir(argument()?);
+
+    let (resume, resumes) = mpsc::channel();
+    channel::open(stream.try_clone()?, resumes);
+    cell::catch_panics();
+    let (tasks, queue) = mpsc::channel();
+    let cell_thread = std::thread::Builder::new().name("cell".into());
+    cell_thread.stack_size(STACK_BYTES).spawn(|| run_tasks(queue))?;
+    let builds = tasks.clone();
+    std::thread::spawn(move || hear_evcxr(from_evcxr.into(), to_evcxr.into(), &builds));
+    std::thread::spawn(|| {
+        loop {
+            std::thread::sleep(Duration::from_millis(100));
+            channel::flush();
+        }
+    });
+
+    let mut stream = BufReader::new(stream);
+    while let Ok(request) = wire::receive(&mut stream) {
+        match request {
+            Request::Interrupt => edits::set_interrupted(true),
+            Request::Resume(line) => drop(resume.send(line)),
+            request => {
+                edits::set_interrupted(false);
+                let _ = tasks.send(Task::Request(request));
+            }
+        }
+    }
+    // SAFETY: ends the process at once, where `exit` would run destructors under running cells.
+    unsafe { libc::_exit(0) }
+}
+
+/// Points a standard stream at `new`, and gives what it pointed at.
+fn replace(standard: impl AsFd, new: impl AsRawFd) -> io::Result<OwnedFd> {
+    let old = standard.as_fd().try_clone_to_owned()?;
+    // SAFETY: both descriptors are open, and the standard one stays open.
+    match unsafe { libc::dup2(new.as_raw_fd(), standard.as_fd().as_raw_fd()) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(old),
+    }
+}
+
+/// Speaks the child's side of evcxr's protocol. The kernel starts the run itself, once it has read
+/// what the compiler found.
+fn hear_evcxr(input: File, mut output: File, tasks: &Sender<Task>) -> io::Result<()> {
+    for line in BufReader::new(input).lines() {
+        let line = line?;
+        let command = line.strip_prefix("LOAD_AND_RUN ");
+        if let Some((path, _function)) = command.and_then(|rest| rest.rsplit_once(' ')) {
+            let _ = tasks.send(Task::Built(path.into()));
+        }
+        output.write_all(b"EVCXR_EXECUTION_COMPLETE\n")?;
+    }
+    Ok(())
+}
+
+fn run_tasks(queue: Receiver<Task>) {
+    cell::mark_cell_thread();
+    let mut variables = Variables::default();
+    let mut built: Option<PathBuf> = None;
+    for task in queue {
+        let reply = match task {
+            Task::Built(path) => {
+                built.replace(path).map(std::fs::remove_file);
+                continue;
+            }
+            Task::Request(Request::Run(run)) => {
+                let cell = Cell::new(run, &mut variables);
+                cell.execute(|| load(built.take()));
+                Reply::Finished(cell.finish())
+            }
+            Task::Request(Request::Sync(sync)) => Reply::Synced(variables.sync(sync)),
+            Task::Request(_) => {
+                let changed = edits::results().into_iter().filter(|result| result.1);
+                Reply::Results(changed.map(|(at, _)| (at.run, at.statement)).collect())
+            }
+        };
+        channel::flush();
+        channel().send(&Event::Reply(reply));
+    }
+}
+
+/// Loads a cell for good: values and threads may point into it at any later time.
+fn load(path: Option<PathBuf>) -> Result<fn(&Cell<'_>), String> {
+    let path = path.ok_or("no cell was built")?;
+    // SAFETY: the kernel generated this library and its entry's signature, and the compiler that
+    // built this process compiled it. Its symbols are global so that later cells find its statics.
+    let entry = unsafe {
+        Library::open(Some(&path), RTLD_LAZY | RTLD_GLOBAL).and_then(|library| {
+            let entry = *library.get::<fn(&Cell<'_>)>(wire::ENTRY)?;
+            std::mem::forget(library);
+            Ok(entry)
+        })
+    };
+    let _ = std::fs::remove_file(&path);
+    entry.map_err(|error| {
+        let cause = std::error::Error::source(&error).map(ToString::to_string);
+        format!("cannot load the cell: {}", cause.unwrap_or(error.to_string()))
+    })
+}

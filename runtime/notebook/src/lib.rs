@@ -1,0 +1,15 @@
+//! The shared library that every cell links.
+//!
+//! It holds the `beamcell` library, so that the graph and the cache exist once, and with it the
+//! notebook's variables and the channel to the kernel. Only code that the kernel generates calls it.
+
+mod cell;
+mod channel;
+mod host;
+pub mod last_value;
+mod prebuilt;
+pub mod probe;
+mod variables;
+
+pub use cell::{Cell, Failure};
+pub use host::serve;
