@@ -63,11 +63,16 @@ fn run() -> Result<()> {
     let command = Arguments::parse().command;
     let home = setup::Home::find()?;
     match command {
-        Command::Lab { dir, jupyter_arguments } => setup::lab::run(&home, &dir, &jupyter_arguments),
+        Command::Lab {
+            dir,
+            jupyter_arguments,
+        } => setup::lab::run(&home, &dir, &jupyter_arguments),
         Command::Install(location) => setup::install::install(&home, &location),
         Command::Doctor => setup::doctor::run(&home),
         Command::Uninstall => setup::install::uninstall(&home),
-        Command::Kernel { connection_file, .. } => jupyter::serve(home, &connection_file),
+        Command::Kernel {
+            connection_file, ..
+        } => jupyter::serve(home, &connection_file),
         Command::Build { part } => Libraries::find(&home)?.build(part),
         Command::Analyzer { dir } => analyzer::serve(&dir),
     }

@@ -7,10 +7,17 @@
 pub enum Magic {
     Help,
     Time,
-    WriteFile { path: String, append: bool, text: String },
+    WriteFile {
+        path: String,
+        append: bool,
+        text: String,
+    },
     Shell(String),
     /// A crate, and its entry in `Cargo.toml` if one was given.
-    Dep { name: String, spec: Option<String> },
+    Dep {
+        name: String,
+        spec: Option<String>,
+    },
     Vars,
     Refresh,
     Recover,
@@ -76,9 +83,18 @@ pub const MAGICS: &[Declaration] = &[
 ];
 
 fn write_file(arguments: &str, text: &str) -> Option<Magic> {
-    let appending = ["-a ", "--append "].iter().find_map(|flag| arguments.strip_prefix(flag));
-    let path = appending.unwrap_or(arguments).trim().trim_matches(['"', '\'']);
-    let ending = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let appending = ["-a ", "--append "]
+        .iter()
+        .find_map(|flag| arguments.strip_prefix(flag));
+    let path = appending
+        .unwrap_or(arguments)
+        .trim()
+        .trim_matches(['"', '\'']);
+    let ending = if text.is_empty() || text.ends_with('\n') {
+        ""
+    } else {
+        "\n"
+    };
     (!path.is_empty() && !path.starts_with('-')).then(|| Magic::WriteFile {
         path: path.into(),
         append: appending.is_some(),
@@ -92,7 +108,10 @@ fn dep(arguments: &str, _: &str) -> Option<Magic> {
         None => (arguments, None),
     };
     let is_name = !name.is_empty() && !name.contains(char::is_whitespace);
-    is_name.then(|| Magic::Dep { name: name.into(), spec })
+    is_name.then(|| Magic::Dep {
+        name: name.into(),
+        spec,
+    })
 }
 
 #[derive(Debug, PartialEq)]
@@ -115,7 +134,11 @@ pub fn parse(cell: &str) -> Result<Cell, String> {
             if takes_rest {
                 return Ok(Cell { magics, rust });
             }
-            rust.extend(whole.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+            rust.extend(
+                whole
+                    .bytes()
+                    .map(|byte| if byte == b'\n' { '\n' } else { ' ' }),
+            );
         } else {
             break;
         }
@@ -132,7 +155,9 @@ fn parse_line(line: &str, rest: &str) -> Result<Magic, String> {
     };
     let Some(magic) = MAGICS.iter().find(|magic| magic.name == name) else {
         let distance = |magic: &&Declaration| strsim::damerau_levenshtein(magic.name, name);
-        let near = MAGICS.iter().filter(|magic| magic.name.len() > 1 && distance(magic) <= 2);
+        let near = MAGICS
+            .iter()
+            .filter(|magic| magic.name.len() > 1 && distance(magic) <= 2);
         return Err(match near.min_by_key(distance) {
             Some(near) => format!("there is no magic `{name}`; did you mean `{}`?", near.name),
             None => format!("there is no magic `{name}`; `%help` lists them"),
@@ -143,15 +168,24 @@ fn parse_line(line: &str, rest: &str) -> Result<Magic, String> {
 
 impl Declaration {
     pub fn usage(&self) -> String {
-        let space = if self.name == "!" || self.arguments.is_empty() { "" } else { " " };
+        let space = if self.name == "!" || self.arguments.is_empty() {
+            ""
+        } else {
+            " "
+        };
         format!("{}{space}{}", self.name, self.arguments)
     }
 }
 
 /// The text of `%help`.
 pub fn help() -> String {
-    let lines = MAGICS.iter().map(|magic| format!("  {:<23}{}\n", magic.usage(), magic.help));
-    format!("Magics go on the first lines of a cell.\n\n{}", lines.collect::<String>())
+    let lines = MAGICS
+        .iter()
+        .map(|magic| format!("  {:<23}{}\n", magic.usage(), magic.help));
+    format!(
+        "Magics go on the first lines of a cell.\n\n{}",
+        lines.collect::<String>()
+    )
 }
 
 #[cfg(test)]
@@ -171,7 +205,14 @@ mod tests {
     fn writefile_takes_the_rest_as_text() {
         let cell = parse("%%writefile -a \"a b.txt\"\n%help\nend").unwrap();
         let (path, text) = ("a b.txt".into(), "%help\nend\n".into());
-        assert_eq!(cell.magics, [Magic::WriteFile { path, append: true, text }]);
+        assert_eq!(
+            cell.magics,
+            [Magic::WriteFile {
+                path,
+                append: true,
+                text
+            }]
+        );
         assert_eq!(cell.rust, "");
     }
 

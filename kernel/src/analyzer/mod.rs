@@ -59,23 +59,35 @@ fn is_word(c: char) -> bool {
 
 impl Analyzer {
     pub fn new(shared: Arc<Shared>) -> Analyzer {
-        Analyzer { shared, process: None, with_frames: false }
+        Analyzer {
+            shared,
+            process: None,
+            with_frames: false,
+        }
     }
 
     pub fn complete(&mut self, session: &Session, code: &str, cursor: usize) -> Completions {
         let line = code[..cursor].rsplit('\n').next().unwrap_or_default();
         if line.starts_with(['%', ':']) && !line.contains(' ') && !line.starts_with("::") {
-            let magics = beamcell_magics::MAGICS.iter().filter(|it| it.name.starts_with(line));
+            let magics = beamcell_magics::MAGICS
+                .iter()
+                .filter(|it| it.name.starts_with(line));
             let matches = magics.map(|it| (it.name.into(), "magic".into())).collect();
-            return Completions { matches, range: cursor - line.len()..cursor };
+            return Completions {
+                matches,
+                range: cursor - line.len()..cursor,
+            };
         }
         let before = code[..cursor].trim_end_matches(is_word);
         let (range, scope) = (before.len()..cursor, session.notebook.scope());
         let variables = scope.variables.keys().map(|name| (name, "instance"));
         let items = scope.items.keys().filter(|key| key.chars().all(is_word));
         let own = variables.chain(items.map(|name| (name, "class")));
-        let own = own.filter(|it| it.0.starts_with(&code[range.clone()]) && !before.ends_with(['.', ':']));
-        let own: Vec<_> = own.map(|(name, kind)| (name.clone(), kind.to_owned())).collect();
+        let own = own
+            .filter(|it| it.0.starts_with(&code[range.clone()]) && !before.ends_with(['.', ':']));
+        let own: Vec<_> = own
+            .map(|(name, kind)| (name.clone(), kind.to_owned()))
+            .collect();
 
         let patience = if own.is_empty() { PATIENTLY } else { BRIEFLY };
         let found = self.ask(session, code, cursor, false, patience).matches;
@@ -91,37 +103,70 @@ impl Analyzer {
         let end = code.len() - code[cursor..].trim_start_matches(is_word).len();
         let before = code[..cursor].trim_end_matches(is_word);
         let word = &code[before.len()..end];
-        let magic = beamcell_magics::MAGICS.iter().find(|it| code[..end].trim_start() == it.name);
+        let magic = beamcell_magics::MAGICS
+            .iter()
+            .find(|it| code[..end].trim_start() == it.name);
         if let Some(magic) = magic {
             return Some(format!("{}\n\n{}", magic.usage(), magic.help));
         }
         let scope = session.notebook.scope();
-        if let Some(variable) = scope.variables.get(word).filter(|_| !before.ends_with(['.', ':'])) {
+        if let Some(variable) = scope
+            .variables
+            .get(word)
+            .filter(|_| !before.ends_with(['.', ':']))
+        {
             let type_name = variable.type_name.as_deref().map_or("_".into(), tidy);
-            return Some(format!("{word}: {type_name}\n\nDefined in {}", variable.cell));
+            return Some(format!(
+                "{word}: {type_name}\n\nDefined in {}",
+                variable.cell
+            ));
         }
-        let call = ["(", "!("].into_iter().find(|call| code[end..].starts_with(call));
+        let call = ["(", "!("]
+            .into_iter()
+            .find(|call| code[end..].starts_with(call));
         let end = end + usize::from(call.is_some());
         self.ask(session, code, end, true, PATIENTLY).hover
     }
 
-    fn ask(&mut self, session: &Session, code: &str, cursor: usize, hover: bool, patience: Duration) -> Answer {
-        let (Some((libraries, crates)), Ok(cell)) = (session.crates(), beamcell_magics::parse(code)) else {
+    fn ask(
+        &mut self,
+        session: &Session,
+        code: &str,
+        cursor: usize,
+        hover: bool,
+        patience: Duration,
+    ) -> Answer {
+        let (Some((libraries, crates)), Ok(cell)) =
+            (session.crates(), beamcell_magics::parse(code))
+        else {
             return Answer::default();
         };
         if cursor > cell.rust.len() {
             return Answer::default();
         }
         let mut context = context(&session.notebook.scope());
-        self.with_frames |= [&context, code].iter().any(|it| it.contains("polars") || it.contains("collect!"));
-        let path = |name: &str| toml::Value::from(libraries.source().join(name).display().to_string());
-        let mut dependencies = format!("beamcell = {{ path = {} }}\nserde = \"1\"\n", path("runtime/core"));
+        self.with_frames |= [&context, code]
+            .iter()
+            .any(|it| it.contains("polars") || it.contains("collect!"));
+        let path =
+            |name: &str| toml::Value::from(libraries.source().join(name).display().to_string());
+        let mut dependencies = format!(
+            "beamcell = {{ path = {} }}\nserde = \"1\"\n",
+            path("runtime/core")
+        );
         if self.with_frames {
             let polars = "polars = { version = \"*\", default-features = false }";
-            dependencies += &format!("beamcell-frames = {{ path = {} }}\n{polars}\n", path("runtime/frames"));
+            dependencies += &format!(
+                "beamcell-frames = {{ path = {} }}\n{polars}\n",
+                path("runtime/frames")
+            );
             context += "use beamcell_frames::{Collect, collect};\n";
         }
-        dependencies.extend(crates.iter().map(|(name, spec)| format!("{name} = {spec}\n")));
+        dependencies.extend(
+            crates
+                .iter()
+                .map(|(name, spec)| format!("{name} = {spec}\n")),
+        );
         let question = Question {
             dependencies,
             cursor: context.len() + cursor,
@@ -140,7 +185,8 @@ impl Analyzer {
         interrupt.set_cell(Some(asked));
         let answer = loop {
             match answer.recv_timeout(Duration::from_millis(50)) {
-                Err(RecvTimeoutError::Timeout) if asked.elapsed() < patience && !interrupt.is_raised() => {}
+                Err(RecvTimeoutError::Timeout)
+                    if asked.elapsed() < patience && !interrupt.is_raised() => {}
                 other => break other,
             }
         };
@@ -151,18 +197,42 @@ impl Analyzer {
         answer.ok()
     }
 
-    fn start(&self, libraries: &crate::setup::libraries::Libraries) -> Result<Sender<(Question, Sender<Answer>)>> {
+    fn start(
+        &self,
+        libraries: &crate::setup::libraries::Libraries,
+    ) -> Result<Sender<(Question, Sender<Answer>)>> {
         let workspace = &self.shared.workspace;
         let dir = workspace.dir.join("analyzer");
         std::fs::create_dir_all(&dir)?;
-        std::fs::copy(libraries.source().join("Cargo.lock"), dir.join("libraries.lock"))?;
-        let source = libraries.toolchain.library_source(workspace.users_variable("RUST_SRC_PATH"));
-        let source = source.map_or_else(|| crate::compile::workspace::empty_standard_library(&dir), Ok)?;
+        std::fs::copy(
+            libraries.source().join("Cargo.lock"),
+            dir.join("libraries.lock"),
+        )?;
+        let source = libraries
+            .toolchain
+            .library_source(workspace.users_variable("RUST_SRC_PATH"));
+        let source = source.map_or_else(
+            || crate::compile::workspace::empty_standard_library(&dir),
+            Ok,
+        )?;
         let mut command = workspace.users_command(std::env::current_exe()?);
-        command.arg("analyzer").arg(&dir).process_group(0).env("RUST_SRC_PATH", source);
-        command.env("RUSTFLAGS", server::FLAGS).env_remove("CARGO_ENCODED_RUSTFLAGS");
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let (mut input, mut output) = child.stdin.take().zip(child.stdout.take()).context("both are piped")?;
+        command
+            .arg("analyzer")
+            .arg(&dir)
+            .process_group(0)
+            .env("RUST_SRC_PATH", source);
+        command
+            .env("RUSTFLAGS", server::FLAGS)
+            .env_remove("CARGO_ENCODED_RUSTFLAGS");
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let (mut input, mut output) = child
+            .stdin
+            .take()
+            .zip(child.stdout.take())
+            .context("both are piped")?;
 
         let (sender, questions) = mpsc::channel::<(Question, Sender<Answer>)>();
         std::thread::spawn(move || {
@@ -187,7 +257,10 @@ fn context(scope: &Scope) -> String {
     for item in scope.items.values() {
         for part in &item.parts {
             context += match part {
-                Part::Source(range) | Part::Static { definition: range, .. } => &item.source.text[range.clone()],
+                Part::Source(range)
+                | Part::Static {
+                    definition: range, ..
+                } => &item.source.text[range.clone()],
                 Part::Text(text, _) => text,
             };
         }

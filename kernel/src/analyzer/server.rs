@@ -34,15 +34,22 @@ pub fn serve(dir: &Path) -> Result<()> {
 fn load(dir: &Path, dependencies: &str) -> Result<CommandContext> {
     // evcxr wants a child, though this one has nothing to run.
     let mut child = Command::new("sh");
-    child.args(["-c", "while read -r line; do echo EVCXR_EXECUTION_COMPLETE; done"]);
+    child.args([
+        "-c",
+        "while read -r line; do echo EVCXR_EXECUTION_COMPLETE; done",
+    ]);
     let mut context = start_evcxr(dir, child)?;
     // evcxr writes `name = value` into its manifest as it is, which lets a section in.
     let (name, rest) = dependencies.split_once(" = ").unwrap_or_default();
     let mut state = context.state();
     // With these versions, Cargo has nothing to download.
     std::fs::copy(dir.join("libraries.lock"), dir.join("Cargo.lock"))?;
-    state.add_dep(&format!("{SECTION}\n{name}"), rest).map_err(|error| anyhow!("{error}"))?;
-    context.eval_with_state("", state).map_err(|error| anyhow!("{error}"))?;
+    state
+        .add_dep(&format!("{SECTION}\n{name}"), rest)
+        .map_err(|error| anyhow!("{error}"))?;
+    context
+        .eval_with_state("", state)
+        .map_err(|error| anyhow!("{error}"))?;
     Ok(CommandContext::with_eval_context(context))
 }
 
@@ -50,15 +57,24 @@ fn answer(context: &mut CommandContext, question: &Question) -> Result<Answer> {
     if question.hover {
         let (text, _) = context.hover_at(&question.code, question.cursor)?;
         let hover = Some(text).filter(|text| text != "No documentation found");
-        return Ok(Answer { hover, ..Answer::default() });
+        return Ok(Answer {
+            hover,
+            ..Answer::default()
+        });
     }
-    let found = context.completions(&question.code, question.cursor)?.completions;
+    let found = context
+        .completions(&question.code, question.cursor)?
+        .completions;
     // Jupyter has no snippets, so a function is completed without its arguments.
     let name = |code: &str| {
         let end = code.find(|c: char| !super::is_word(c) && !"!#".contains(c));
         code[..end.unwrap_or(code.len())].to_owned()
     };
     let matches = found.iter().map(|it| (name(&it.code), it.kind.to_owned()));
-    let matches = matches.filter(|it| !it.0.is_empty() && !it.0.to_lowercase().starts_with("evcxr"));
-    Ok(Answer { matches: matches.collect(), hover: None })
+    let matches =
+        matches.filter(|it| !it.0.is_empty() && !it.0.to_lowercase().starts_with("evcxr"));
+    Ok(Answer {
+        matches: matches.collect(),
+        hover: None,
+    })
 }

@@ -27,7 +27,9 @@ pub struct Rebuild {
 
 impl Rebuild {
     pub fn reads(&self, unit: &Unit, read: Read) -> bool {
-        self.statements.iter().any(|&it| unit.inputs[it].reads.values().any(|&other| other == read))
+        self.statements
+            .iter()
+            .any(|&it| unit.inputs[it].reads.values().any(|&other| other == read))
     }
 }
 
@@ -48,7 +50,11 @@ struct Writer<'a> {
 const NOTEBOOK: &str = "::beamcell_notebook";
 const BOX: &str = "::std::boxed::Box";
 
-pub(super) fn generate(program: &Program<'_>, fixes: &Fixes, statics: &HashSet<String>) -> Generated {
+pub(super) fn generate(
+    program: &Program<'_>,
+    fixes: &Fixes,
+    statics: &HashSet<String>,
+) -> Generated {
     let mut writer = Writer {
         program,
         unit: program.unit,
@@ -71,8 +77,14 @@ impl Unit {
         let is_polars = |text: &str| text.contains("polars");
         self.collects()
             || self.names.has_path("polars")
-            || self.loads.iter().any(|load| is_polars(load.binding.type_name()))
-            || self.items.iter().any(|(item, _)| item.names.has_path("polars"))
+            || self
+                .loads
+                .iter()
+                .any(|load| is_polars(load.binding.type_name()))
+            || self
+                .items
+                .iter()
+                .any(|(item, _)| item.names.has_path("polars"))
     }
 
     fn collects(&self) -> bool {
@@ -95,8 +107,11 @@ impl Writer<'_> {
             self.glue("use beamcell_frames::{Collect as _, collect};\n");
         }
         // A macro has to stand before its uses.
-        let (macros, others): (Vec<_>, Vec<_>) =
-            self.unit.items.iter().partition(|(item, _)| item.kind == ItemKind::Macro);
+        let (macros, others): (Vec<_>, Vec<_>) = self
+            .unit
+            .items
+            .iter()
+            .partition(|(item, _)| item.kind == ItemKind::Macro);
         for (item, fingerprint) in macros.into_iter().chain(others) {
             if let ItemKind::Type { .. } = item.kind {
                 let module = module_of(*fingerprint);
@@ -107,7 +122,9 @@ impl Writer<'_> {
                     _ => None,
                 });
                 let import = format!("\n}} use {module}::{};", item.key);
-                self.out.map.stand_in(&item.source, at.unwrap_or(0), &import);
+                self.out
+                    .map
+                    .stand_in(&item.source, at.unwrap_or(0), &import);
             } else {
                 self.item(item, *fingerprint);
             }
@@ -122,7 +139,10 @@ impl Writer<'_> {
             match part {
                 Part::Source(range) => map.copy(&item.source, range.clone()),
                 Part::Text(text, at) => map.stand_in(&item.source, *at, text),
-                Part::Static { definition, declaration } => {
+                Part::Static {
+                    definition,
+                    declaration,
+                } => {
                     let symbol = format!("beamcell_{fingerprint:032x}_{}", definition.start);
                     if self.loaded_statics.contains(&symbol) {
                         let name = format!("#[link_name = \"{symbol}\"]");
@@ -154,8 +174,15 @@ impl Writer<'_> {
         self.glue("__cell.run(|| {\n");
         statements.iter().for_each(|&index| self.statement(index));
         for (index, local) in unit.locals.iter().enumerate().rev() {
-            let borrows = matches!(self.fixes.unkept.get(&index), Some(Unkept::Borrows | Unkept::Closure));
-            if borrows && local.is_last && !self.fixes.released.contains(&index) && rebuild.is_none() {
+            let borrows = matches!(
+                self.fixes.unkept.get(&index),
+                Some(Unkept::Borrows | Unkept::Closure)
+            );
+            if borrows
+                && local.is_last
+                && !self.fixes.released.contains(&index)
+                && rebuild.is_none()
+            {
                 let text = format!("{{ let __released = {}; }}\n", local.name);
                 self.out.map.role(Role::Release(index), &text);
             }
@@ -240,11 +267,17 @@ impl Writer<'_> {
         if shows {
             let frames = "use beamcell_frames::{AsFrame as _, AsFrameOutcome as _};";
             let frames = if self.unit.needs_frames() { frames } else { "" };
-            self.glue("match &(");
+            let name = match &statement.form {
+                Form::Show { variables, .. } => &variables[0],
+                _ => "",
+            };
+            self.out
+                .map
+                .stand_in(&self.unit.parsed.source, statement.range.start, "match &(");
             self.copy_with_clones(index, statement);
             self.glue(&format!(
                 ") {{ __last => {{ use {NOTEBOOK}::last_value::*; {frames} \
-                 (&&&&&&&Last(__last)).show_last() }} }}\n"
+                 (&&&&&&&Last(__last, \"{name}\")).show_last() }} }}\n"
             ));
         } else {
             self.copy_with_clones(index, statement);
@@ -271,7 +304,8 @@ impl Writer<'_> {
     fn take_snapshots(&mut self, statement: usize) {
         let inputs = &self.unit.inputs[statement];
         for (name, &read) in inputs.reads.iter().filter(|_| inputs.may_build) {
-            let is_fixed = matches!(read, Read::Load(load) if !self.unit.loads[load].binding.mutable);
+            let is_fixed =
+                matches!(read, Read::Load(load) if !self.unit.loads[load].binding.mutable);
             if is_fixed || self.fixes.no_snapshots {
                 continue;
             }
@@ -293,7 +327,12 @@ impl Writer<'_> {
 
     fn restore_snapshots(&mut self, statement: usize, rebuild: &Rebuild) {
         for (position, snapshot) in rebuild.snapshots.iter().enumerate() {
-            let (load, Snapshot { name, type_name, .. }) = (self.unit.loads.len() + position, snapshot);
+            let (
+                load,
+                Snapshot {
+                    name, type_name, ..
+                },
+            ) = (self.unit.loads.len() + position, snapshot);
             if snapshot.statement == statement {
                 self.glue(&format!(
                     "__cell.restore::<{type_name}>({load}); \
@@ -312,7 +351,9 @@ impl Writer<'_> {
             for name in &closure.captures {
                 let (read, mutable) = match unit.inputs[index].reads.get(name) {
                     Some(&read @ Read::Local(local)) => (read, unit.locals[local].mutable),
-                    Some(&read @ Read::Load(load)) if unit.loads[load].binding.kind == Kind::Clonable => {
+                    Some(&read @ Read::Load(load))
+                        if unit.loads[load].binding.kind == Kind::Clonable =>
+                    {
                         (read, unit.loads[load].binding.mutable)
                     }
                     _ => continue,
@@ -335,7 +376,10 @@ impl Writer<'_> {
             self.out.map.copy(source, done..at);
             match role {
                 Some(role) => self.out.map.role(role, &text),
-                None => self.out.map.stand_in(source, at.min(statement.range.end - 1), &text),
+                None => self
+                    .out
+                    .map
+                    .stand_in(source, at.min(statement.range.end - 1), &text),
             }
             done = at;
         }

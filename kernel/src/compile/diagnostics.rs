@@ -2,8 +2,8 @@
 
 use super::CompileError;
 use super::source_map::{Role, SourceMap, tidy};
-use crate::notebook::Unit;
-use crate::syntax::{Source, SyntaxError};
+use crate::notebook::{Binding, Unit};
+use crate::syntax::{Names, Source, SyntaxError};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::Deserialize;
 use std::ops::Range;
@@ -42,7 +42,10 @@ struct Expansion {
 }
 
 pub fn read(json_lines: &str) -> Vec<Diagnostic> {
-    json_lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    json_lines
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect()
 }
 
 impl Span {
@@ -65,8 +68,10 @@ impl Diagnostic {
     }
 
     pub fn is_about_lifetimes(&self) -> bool {
-        ["E0310", "E0373", "E0499", "E0502", "E0506", "E0515", "E0521", "E0597", "E0716"]
-            .contains(&self.code())
+        [
+            "E0310", "E0373", "E0499", "E0502", "E0506", "E0515", "E0521", "E0597", "E0716",
+        ]
+        .contains(&self.code())
             || self.message.starts_with("lifetime may not")
     }
 
@@ -80,23 +85,42 @@ impl Diagnostic {
     /// The `T` of the lint about dropping a `&Probe<T>`.
     pub fn probed_type(&self) -> Option<String> {
         let labels = self.spans.iter().filter_map(|span| span.label.as_deref());
-        let mut types = labels.filter_map(|label| label.split_once("::Probe<")?.1.strip_suffix(">`"));
+        let mut types =
+            labels.filter_map(|label| label.split_once("::Probe<")?.1.strip_suffix(">`"));
         types.next().map(String::from)
     }
 
-    /// What to write instead, for the mistakes that this library invites.
-    fn hint(&self, roles: &[Role], unit: &Unit) -> Option<String> {
-        let texts = || std::iter::once(self).chain(&self.children).map(|it| &it.message);
+    /// What to write instead, for the mistakes that notebooks invite. `marked` is the code at fault.
+    fn hint(&self, roles: &[Role], marked: Option<&str>, unit: &Unit) -> Option<String> {
+        let texts = || {
+            std::iter::once(self)
+                .chain(&self.children)
+                .map(|it| &it.message)
+        };
         let says = |words: &str| texts().any(|text| text.contains(words));
         let labels = || self.spans.iter().filter_map(|span| span.label.as_deref());
-        let is_capture = self.code() == "E0373" || labels().any(|it| it.contains("captured here"));
+        let is_loaded = roles.iter().any(|role| matches!(role, Role::Load(_)));
+        let is_capture = self.code() == "E0373"
+            || labels().any(|label| label.contains("captured here"))
+            || self.code() == "E0597" && is_loaded;
+        let is_defaulted = |binding: &&Arc<Binding>| {
+            let mut texts = labels().chain([&*self.message]);
+            binding.type_name() == "i32"
+                && self.code() != "E0599"
+                && texts.any(|it| it.contains("`i32`"))
+                && marked.is_some_and(|code| Names::in_text(code).has_path(&binding.name))
+        };
         let hint = match roles.first() {
-            Some(&Role::Load(load)) if !self.code().starts_with("E038") => {
+            Some(&Role::Load(load))
+                if ["E0405", "E0412", "E0425", "E0433", "E0603"].contains(&self.code()) =>
+            {
                 let binding = &unit.loads[load].binding;
                 return Some(format!(
                     "`{}` of {} has the type `{}`, which other cells cannot name; \
                      add its crate with `:dep`, or convert it there",
-                    binding.name, binding.cell, binding.type_name()
+                    binding.name,
+                    binding.cell,
+                    binding.type_name()
                 ));
             }
             _ if says("Deserialize` is not general enough") => {
@@ -111,19 +135,45 @@ impl Diagnostic {
                 "a step's closure owns its element, so it cannot return what borrows from it; \
                  end with `.map(String::from).collect::<Vec<_>>()`, or use `flat_map_into`"
             }
-            _ if self.code() == "E0277" && (says("`beamcell::Element`") || says("`beamcell::Key`")) => {
+            _ if self.code() == "E0277"
+                && (says("`beamcell::Element`") || says("`beamcell::Key`")) =>
+            {
                 "an element type needs `#[derive(Clone, Serialize, Deserialize)]`, \
                  and a key also `PartialEq, Eq, Hash`"
             }
+            _ if let Some(number) = unit
+                .loads
+                .iter()
+                .map(|load| &load.binding)
+                .find(is_defaulted) =>
+            {
+                let (name, cell) = (&number.name, &number.cell);
+                return Some(format!(
+                    "a variable's type is settled in its own cell; if `{name}` is to be another \
+                     kind of number, say so in {cell}, as in `let {name}: usize = ..`"
+                ));
+            }
             _ if self.code() == "E0514" => "the compiler has changed; restart the kernel",
-            _ => return unit.cycles.iter().find(|cycle| self.names_subject_of(cycle)).cloned(),
+            _ => {
+                return unit
+                    .cycles
+                    .iter()
+                    .find(|cycle| self.names_subject_of(cycle))
+                    .cloned();
+            }
         };
         Some(hint.into())
     }
 
     fn names_subject_of(&self, sentence: &str) -> bool {
-        let name = sentence.split('`').nth(1).and_then(|key| key.rsplit("::").next());
-        name.is_some_and(|name| self.message.contains(&format!("`{}`", name.trim_end_matches('!'))))
+        let name = sentence
+            .split('`')
+            .nth(1)
+            .and_then(|key| key.rsplit("::").next());
+        name.is_some_and(|name| {
+            self.message
+                .contains(&format!("`{}`", name.trim_end_matches('!')))
+        })
     }
 
     fn render(&self, map: &SourceMap, file: &str, unit: &Unit) -> String {
@@ -134,10 +184,15 @@ impl Diagnostic {
         let mut group = Group::with_title(title);
         let mut places: Vec<(&Arc<Source>, Vec<_>)> = Vec::new();
         for span in &self.spans {
-            let Some((source, range)) = span.within(file).and_then(|range| map.locate(range)) else {
+            let Some((source, range)) = span.within(file).and_then(|range| map.locate(range))
+            else {
                 continue;
             };
-            let kind = if span.is_primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+            let kind = if span.is_primary {
+                AnnotationKind::Primary
+            } else {
+                AnnotationKind::Context
+            };
             let annotation = kind.span(range).label(span.label.as_deref().map(tidy));
             match places.iter_mut().find(|place| Arc::ptr_eq(place.0, source)) {
                 Some(place) => place.1.push(annotation),
@@ -149,20 +204,41 @@ impl Diagnostic {
             group = group.element(snippet.annotations(annotations));
         }
         let roles: Vec<Role> = self.roles(map, file).collect();
-        let hint = self.hint(&roles, unit);
+        let primary = self
+            .spans
+            .iter()
+            .find(|span| span.is_primary)
+            .and_then(|it| it.within(file));
+        let hint = self.hint(&roles, primary.and_then(|range| map.text.get(range)), unit);
         for child in self.children.iter().filter(|_| hint.is_none()) {
             // A note with a place makes no sense without it, and a change to our code is no help.
-            let mut suggestions = child.spans.iter().filter_map(|it| it.suggested_replacement.as_deref());
+            let mut suggestions = child
+                .spans
+                .iter()
+                .filter_map(|it| it.suggested_replacement.as_deref());
             let text = match (suggestions.next().map(str::trim), &child.spans[..]) {
                 (_, []) => child.message.clone(),
-                (Some(code), _) if code.starts_with("use ") => format!("{}: `{code}`", child.message),
-                (Some(code), [span, rest @ ..]) if span.within(file).and_then(|it| map.locate(it)).is_some() => {
+                (Some(code), _) if code.starts_with("use ") => {
+                    format!("{}: `{code}`", child.message)
+                }
+                (Some(code), [span, rest @ ..])
+                    if span.within(file).and_then(|it| map.locate(it)).is_some() =>
+                {
                     let shown = rest.is_empty() && !code.is_empty();
-                    child.message.clone() + &if shown { format!(": `{code}`") } else { String::new() }
+                    child.message.clone()
+                        + &if shown {
+                            format!(": `{code}`")
+                        } else {
+                            String::new()
+                        }
                 }
                 _ => continue,
             };
-            let level = if child.level == "help" { Level::HELP } else { Level::NOTE };
+            let level = if child.level == "help" {
+                Level::HELP
+            } else {
+                Level::NOTE
+            };
             group = group.element(level.message(tidy(&text)));
         }
         render(group.elements(hint.map(|hint| Level::HELP.message(tidy(&hint)))))
@@ -173,11 +249,24 @@ fn render(group: Group<'_>) -> String {
     use annotate_snippets::renderer::{AnsiColor, Style};
     // The default bright colours are hard to read on a light page.
     let (blue, bold) = (AnsiColor::Blue.on_default(), Style::new().bold());
-    let renderer = Renderer::styled().error(AnsiColor::Red.on_default().bold()).line_num(blue);
-    renderer.context(blue).help(bold).note(bold).emphasis(bold).render(&[group])
+    let renderer = Renderer::styled()
+        .error(AnsiColor::Red.on_default().bold())
+        .line_num(blue);
+    renderer
+        .context(blue)
+        .help(bold)
+        .note(bold)
+        .emphasis(bold)
+        .render(&[group])
 }
 
 pub fn reject(errors: &[Diagnostic], map: &SourceMap, file: &str, unit: &Unit) -> CompileError {
+    // That a variable cannot be kept is, beside other errors, only their echo.
+    let is_keeping = |role| matches!(role, Role::PutBack(_) | Role::Keep(_));
+    let (echoes, own): (Vec<_>, Vec<_>) = errors
+        .iter()
+        .partition(|it| it.roles(map, file).any(is_keeping));
+    let errors = if own.is_empty() { echoes } else { own };
     let mut reports: Vec<String> = errors.iter().map(|it| it.render(map, file, unit)).collect();
     reports.dedup();
     if reports.len() > MAX_ERRORS {
@@ -195,10 +284,17 @@ pub fn reject(errors: &[Diagnostic], map: &SourceMap, file: &str, unit: &Unit) -
 pub fn render_syntax_error(error: &SyntaxError, source: &Source) -> String {
     let annotation = AnnotationKind::Primary.span(error.range.clone());
     let snippet = Snippet::source(&source.text).path(source.cell.to_string());
-    let group = Level::ERROR.primary_title(&error.message).element(snippet.annotation(annotation));
-    let line = source.text[..error.range.start].rsplit('\n').next().unwrap_or_default();
+    let group = Level::ERROR
+        .primary_title(&error.message)
+        .element(snippet.annotation(annotation));
+    let line = source.text[..error.range.start]
+        .rsplit('\n')
+        .next()
+        .unwrap_or_default();
     let rest = format!("{line}{}", &source.text[error.range.start..]);
-    let is_magic = beamcell_magics::MAGICS.iter().any(|magic| rest.starts_with(magic.name));
+    let is_magic = beamcell_magics::MAGICS
+        .iter()
+        .any(|magic| rest.starts_with(magic.name));
     let hint = is_magic.then(|| Level::HELP.message("magics go on the first lines of a cell"));
     render(group.elements(hint))
 }

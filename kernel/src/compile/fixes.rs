@@ -71,7 +71,11 @@ impl Fixes {
             }
         }
         // Such a variable is usually borrowed only by one that has just been found to borrow.
-        for role in still_borrowed.into_iter().filter(|_| *self == before).collect::<Vec<_>>() {
+        for role in still_borrowed
+            .into_iter()
+            .filter(|_| *self == before)
+            .collect::<Vec<_>>()
+        {
             if let Role::Keep(local) = role {
                 self.unkept.insert(local, Unkept::Moved);
             }

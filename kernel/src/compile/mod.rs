@@ -55,7 +55,11 @@ pub struct Built {
 
 pub enum CompileError {
     /// rustc's errors, rendered, and whether they might come of a trait that is not in scope.
-    Rejected { summary: String, report: String, may_lack_trait: bool },
+    Rejected {
+        summary: String,
+        report: String,
+        may_lack_trait: bool,
+    },
     HostDied,
     Other(anyhow::Error),
 }
@@ -118,7 +122,9 @@ impl Compiler {
                 hash: hash(&path),
             })
         };
-        built.inspect_err(|_| self.crates = before).map(|all| all.into_iter().map(item).collect())
+        built
+            .inspect_err(|_| self.crates = before)
+            .map(|all| all.into_iter().map(item).collect())
     }
 
     /// Builds `code`, and gives the outcome with rustc's messages.
@@ -132,7 +138,10 @@ impl Compiler {
         self.builds += 1;
         self.settings.build = self.builds;
         let dir = &self.workspace.dir;
-        self.settings.write(dir, code).context("cannot write the cell").map_err(CompileError::Other)?;
+        self.settings
+            .write(dir, code)
+            .context("cannot write the cell")
+            .map_err(CompileError::Other)?;
         let outcome = match self.context.eval_with_state("();", state) {
             Ok(_) => Ok(()),
             Err(evcxr::Error::SubprocessTerminated(_)) => return Err(CompileError::HostDied),
@@ -144,12 +153,15 @@ impl Compiler {
     /// Compiles a cell. Where rustc objects to the generated code, as when the cell moves a variable
     /// that was to be kept, that code is changed and compiled again.
     pub fn compile(&mut self, program: &Program<'_>) -> Result<Built, CompileError> {
-        let mut fixes = program.rebuild.map_or_else(Fixes::default, |it| it.fixes.clone());
+        let mut fixes = program
+            .rebuild
+            .map_or_else(Fixes::default, |it| it.fixes.clone());
         loop {
             let generated = codegen::generate(program, &fixes, &self.statics);
             let (outcome, messages) = self.build(&generated.map.text)?;
             let (map, file) = (generated.map, self.settings.source());
-            let (errors, notes): (Vec<_>, Vec<_>) = messages.into_iter().partition(|it| it.is_error());
+            let (errors, notes): (Vec<_>, Vec<_>) =
+                messages.into_iter().partition(|it| it.is_error());
             match outcome {
                 Ok(()) => {
                     let mut built = learn(program.unit, generated.snapshots, &notes, &map, &file);
@@ -181,7 +193,10 @@ fn describe(error: evcxr::Error) -> String {
                     .iter()
                     .any(|start| line.trim_start().starts_with(start))
             };
-            text.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join("\n")
+            text.lines()
+                .filter(|line| !is_noise(line))
+                .collect::<Vec<_>>()
+                .join("\n")
         }
     }
 }

@@ -55,7 +55,10 @@ impl SourceMap {
     }
 
     pub fn copy(&mut self, source: &Arc<Source>, range: Range<usize>) {
-        self.push(&source.text[range.clone()], Origin::Copy(source.clone(), range.start));
+        self.push(
+            &source.text[range.clone()],
+            Origin::Copy(source.clone(), range.start),
+        );
     }
 
     pub fn stand_in(&mut self, source: &Arc<Source>, at: usize, text: &str) {
@@ -93,10 +96,17 @@ impl SourceMap {
 
     /// Such as `cell [3], line 2`, for a line and a column that count from one.
     fn describe(&self, line: usize, column: usize) -> Option<String> {
-        let start: usize = self.text.split_inclusive('\n').take(line - 1).map(str::len).sum();
+        let start: usize = self
+            .text
+            .split_inclusive('\n')
+            .take(line - 1)
+            .map(str::len)
+            .sum();
         let (within, _) = self.text[start..].char_indices().nth(column - 1)?;
         let (source, offset) = self.place(start + within)?;
-        let line = source.text[..source.text.floor_char_boundary(offset)].matches('\n').count();
+        let line = source.text[..source.text.floor_char_boundary(offset)]
+            .matches('\n')
+            .count();
         Some(format!("{}, line {}", source.cell, line + 1))
     }
 }
@@ -113,7 +123,8 @@ impl SourceMaps {
     /// Rewrites the places in generated code that a message names as places in cells.
     pub fn translate(&self, message: &str) -> String {
         static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"cell-([0-9]+)\.rs:([1-9][0-9]*):([1-9][0-9]*)").expect("the pattern is valid")
+            Regex::new(r"cell-([0-9]+)\.rs:([1-9][0-9]*):([1-9][0-9]*)")
+                .expect("the pattern is valid")
         });
         let maps = self.0.lock();
         let describe = |place: &Captures<'_>| {
@@ -129,8 +140,9 @@ impl SourceMaps {
 pub fn tidy(message: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         let generated = r"(ctx::)?__t[0-9a-f]{16}::";
-        let known = r"std::(string|vec|option|result|boxed|marker|clone|ops|cmp|iter)::|beamcell::";
-        Regex::new(&format!(r"(?-u:\b)({generated}|{known})([A-Za-z_])")).expect("the pattern is valid")
+        let known = r"std::(string|vec|option|result|boxed|marker|clone|ops|cmp|iter)::|beamcell::|(beamcell_frames::)?polars::prelude::";
+        Regex::new(&format!(r"(?-u:\b)({generated}|{known})(?<name>[A-Za-z_])"))
+            .expect("the pattern is valid")
     });
-    NOISE.replace_all(message, "$4").into_owned()
+    NOISE.replace_all(message, "$name").into_owned()
 }

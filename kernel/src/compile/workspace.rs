@@ -50,14 +50,16 @@ impl Workspace {
         let owner = notebook_dir.join(session).display().to_string();
         let dir_of = |index: usize| home.workspaces().join(index.to_string());
         let count = (0..).take_while(|&index| dir_of(index).exists()).count();
-        let mut order: Vec<usize> = (0..count).collect();
-        order.sort_by_key(|&it| fs::read_to_string(dir_of(it).join("owner")).ok() != Some(owner.clone()));
-        // Someone else's folder is worth sparing if it holds compiled crates.
-        let is_spared = |&index: &usize| {
-            let is_own = fs::read_to_string(dir_of(index).join("owner")).is_ok_and(|it| it == owner);
-            !is_own && count < KEPT && wrapper::externs(&dir_of(index)).is_ok_and(|it| !it.is_empty())
+        // Its own first, and last those that hold another notebook's compiled crates.
+        let rank = |&index: &usize| match fs::read_to_string(dir_of(index).join("owner")) {
+            Ok(last) if last == owner => 0,
+            _ if wrapper::externs(&dir_of(index)).is_ok_and(|crates| !crates.is_empty()) => 2,
+            _ => 1,
         };
-        order.retain(|index| !is_spared(index));
+        let mut order: Vec<usize> = (0..count)
+            .filter(|it| count >= KEPT || rank(it) < 2)
+            .collect();
+        order.sort_by_cached_key(rank);
         for dir in order.into_iter().chain(count..).map(dir_of) {
             let made = DirBuilder::new().recursive(true).mode(0o700).create(&dir);
             made.with_context(|| format!("cannot create {}", dir.display()))?;
@@ -85,7 +87,11 @@ impl Workspace {
             fs::remove_dir_all(&target)?;
         }
         fs::write(marker, libraries)?;
-        for entry in walkdir::WalkDir::new(&self.dir).max_depth(5).into_iter().flatten() {
+        for entry in walkdir::WalkDir::new(&self.dir)
+            .max_depth(5)
+            .into_iter()
+            .flatten()
+        {
             let name = entry.file_name().to_string_lossy();
             if name.starts_with("libcode_") || entry.depth() == 1 && name.starts_with("cell-") {
                 fs::remove_file(entry.path())?;
@@ -96,7 +102,12 @@ impl Workspace {
 
     /// One of the variables that were changed, as the kernel was given it.
     pub fn users_variable(&self, name: &str) -> Option<PathBuf> {
-        self.users_environment.iter().find(|it| it.0 == name)?.1.clone().map(PathBuf::from)
+        self.users_environment
+            .iter()
+            .find(|it| it.0 == name)?
+            .1
+            .clone()
+            .map(PathBuf::from)
     }
 
     /// A command that runs in the notebook's folder, with the environment that the kernel was given.
@@ -161,5 +172,8 @@ pub fn start_evcxr(dir: &Path, child: Command) -> Result<EvalContext> {
     fs::write(dir.join("Cargo.toml"), MANIFEST)?;
     fs::write(dir.join("evcxr.toml"), "[evcxr]\ntmpdir = \"cell\"\n")?;
     let started = in_folder(dir, || EvalContext::with_subprocess_command(child))?;
-    Ok(started.map_err(|error| anyhow!(super::describe(error))).context("cannot start evcxr")?.0)
+    Ok(started
+        .map_err(|error| anyhow!(super::describe(error)))
+        .context("cannot start evcxr")?
+        .0)
 }

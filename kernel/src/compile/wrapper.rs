@@ -22,7 +22,13 @@ pub const PROGRESS: &str = "progress";
 
 /// The crates that a `:dep` shares with the prebuilt libraries, so that its types can be elements.
 const SHARED: [&str; 4] = ["serde", "serde_core", "serde_derive", "beamcell"];
-const IN_CELLS: [&str; 5] = ["beamcell", "beamcell_notebook", "serde", "beamcell_frames", "polars"];
+const IN_CELLS: [&str; 5] = [
+    "beamcell",
+    "beamcell_notebook",
+    "serde",
+    "beamcell_frames",
+    "polars",
+];
 
 const CELL_FLAGS: &[&str] = &[
     "--crate-type=cdylib",
@@ -70,7 +76,10 @@ impl Settings {
     pub fn write(&self, workspace: &Path, code: &str) -> Result<()> {
         fs::write(workspace.join(self.source()), code)?;
         fs::write(workspace.join(MESSAGES), "")?;
-        Ok(fs::write(workspace.join(SETTINGS), serde_json::to_vec(self)?)?)
+        Ok(fs::write(
+            workspace.join(SETTINGS),
+            serde_json::to_vec(self)?,
+        )?)
     }
 
     /// Gives rustc's messages. Removes the source, which also makes Cargo build the next one.
@@ -106,9 +115,19 @@ pub fn run(workspace: &Path, arguments: Vec<String>) -> Result<()> {
             "--extern" => {
                 let value = arguments.next().unwrap_or_default();
                 let (name, path) = value.split_once('=').unwrap_or((&value, ""));
-                let file = Path::new(path).file_stem().unwrap_or_default().to_string_lossy();
-                let real_name = file.trim_start_matches("lib").split('-').next().unwrap_or_default();
-                match prebuilt.get(real_name).filter(|_| SHARED.contains(&real_name)) {
+                let file = Path::new(path)
+                    .file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy();
+                let real_name = file
+                    .trim_start_matches("lib")
+                    .split('-')
+                    .next()
+                    .unwrap_or_default();
+                match prebuilt
+                    .get(real_name)
+                    .filter(|_| SHARED.contains(&real_name))
+                {
                     Some(path) => rustc.arg(format!("--extern={name}={}", path.display())),
                     None => {
                         externs.insert(name.to_owned(), path.to_owned());
@@ -120,15 +139,23 @@ pub fn run(workspace: &Path, arguments: Vec<String>) -> Result<()> {
                 let value = arguments.next().unwrap_or_default();
                 rustc.args(value.starts_with("link").then(|| format!("-C{value}")));
             }
-            flag if is_cell && (flag.starts_with("--json") || flag.starts_with("--error-format")) => {}
+            flag if is_cell
+                && (flag.starts_with("--json") || flag.starts_with("--error-format")) => {}
             path if is_cell && path.ends_with("src/lib.rs") => drop(rustc.arg(settings.source())),
             _ => drop(rustc.arg(argument)),
         }
     }
     rustc.arg(format!("-Ldependency={}", settings.libraries.display()));
     if is_cell {
-        for name in IN_CELLS.into_iter().filter(|name| !externs.contains_key(*name)) {
-            rustc.args(prebuilt.get(name).map(|path| format!("--extern={name}={}", path.display())));
+        for name in IN_CELLS
+            .into_iter()
+            .filter(|name| !externs.contains_key(*name))
+        {
+            rustc.args(
+                prebuilt
+                    .get(name)
+                    .map(|path| format!("--extern={name}={}", path.display())),
+            );
         }
         fs::write(workspace.join(EXTERNS), serde_json::to_vec(&externs)?)?;
         rustc.args(CELL_FLAGS).env("RUSTC_BOOTSTRAP", "1");

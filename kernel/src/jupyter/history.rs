@@ -18,7 +18,9 @@ pub fn reply(entries: &[Entry], request: &Value) -> Value {
         Some("range") => {
             let stop = number("stop").filter(|&stop| stop > 0).unwrap_or(u64::MAX);
             let counts = number("start").unwrap_or(0)..stop;
-            let is_ours = request["session"].as_i64().is_none_or(|it| it == 0 || it == SESSION);
+            let is_ours = request["session"]
+                .as_i64()
+                .is_none_or(|it| it == 0 || it == SESSION);
             found.retain(|entry| is_ours && counts.contains(&entry.count));
         }
         Some("search") => {

@@ -25,7 +25,11 @@ fn untyped(msg_type: &str, content: Value) -> UnknownMessage {
 
 impl Request {
     /// Fails unless the message is signed with the connection's key.
-    pub fn read<S>(frames: zeromq::ZmqMessage, keyed: &Connection<S>, channel: Channel) -> Result<Request> {
+    pub fn read<S>(
+        frames: zeromq::ZmqMessage,
+        keyed: &Connection<S>,
+        channel: Channel,
+    ) -> Result<Request> {
         let raw = RawMessage::from_multipart(frames, &keyed.mac)?;
         let mut envelope = JupyterMessage::new(untyped("", json!({})), None);
         envelope.header = serde_json::from_slice(&raw.jparts[0])?;

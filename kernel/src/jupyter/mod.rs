@@ -44,13 +44,17 @@ pub fn serve(home: Home, connection_file: &Path) -> Result<()> {
         variables: Default::default(),
     });
     let (queue, requests) = mpsc::channel();
-    let session = std::thread::Builder::new().name("session".into()).stack_size(SESSION_STACK_BYTES);
+    let session = std::thread::Builder::new()
+        .name("session".into())
+        .stack_size(SESSION_STACK_BYTES);
     session.spawn({
         let (shared, outbox) = (shared.clone(), outbox.clone());
         move || shell::serve(shared, &outbox, requests)
     })?;
 
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let served = runtime.block_on(run_sockets(&info, &shared, &outbox, outgoing, &queue));
     // Stops a compile or a shell command. The host and the analyzer end when their channels close.
     shared.interrupt.raise();
@@ -69,7 +73,9 @@ async fn run_sockets(
     let mut stdin = client::create_kernel_stdin_connection(info, &id).await?;
     let mut control = client::create_kernel_control_connection(info, &id).await?;
     let mut shell = client::create_kernel_shell_connection(info, &id).await?;
-    let mut heartbeat = client::create_kernel_heartbeat_connection(info).await?.socket;
+    let mut heartbeat = client::create_kernel_heartbeat_connection(info)
+        .await?
+        .socket;
     tokio::spawn(async move {
         loop {
             if let Ok(ping) = heartbeat.recv().await {
@@ -107,7 +113,9 @@ async fn run_sockets(
                 _ => continue,
             },
         };
-        let read = frames.map_err(Into::into).and_then(|it| Request::read(it, &shell, channel));
+        let read = frames
+            .map_err(Into::into)
+            .and_then(|it| Request::read(it, &shell, channel));
         let request = match read {
             Ok(request) => request,
             Err(error) => {

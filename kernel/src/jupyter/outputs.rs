@@ -84,7 +84,11 @@ impl Outputs {
             return;
         }
         state.streamed += text.len();
-        let name = if stream == Stream::Stdout { "stdout" } else { "stderr" };
+        let name = if stream == Stream::Stdout {
+            "stdout"
+        } else {
+            "stderr"
+        };
         self.publish(&state, "stream", json!({ "name": name, "text": text }));
         if state.streamed > MAX_STREAM_BYTES {
             let text = "\nThe cell has printed 8 MiB; the rest is not shown.\n";
@@ -126,14 +130,24 @@ impl Outputs {
     }
 
     /// Asks the user for a line. `None` if the front end cannot ask, or once `gives_up`.
-    pub fn input(&self, prompt: &str, password: bool, gives_up: impl Fn() -> bool) -> Option<String> {
+    pub fn input(
+        &self,
+        prompt: &str,
+        password: bool,
+        gives_up: impl Fn() -> bool,
+    ) -> Option<String> {
         let mut state = self.state.lock();
         state.answer = None;
-        let request = state.request.as_ref().filter(|request| request.flag("allow_stdin", true))?;
+        let request = state
+            .request
+            .as_ref()
+            .filter(|request| request.flag("allow_stdin", true))?;
         let content = json!({ "prompt": prompt, "password": password });
-        self.outbox.send(Channel::Stdin, request, "input_request", content);
+        self.outbox
+            .send(Channel::Stdin, request, "input_request", content);
         while state.answer.is_none() && !gives_up() {
-            self.answered.wait_for(&mut state, Duration::from_millis(25));
+            self.answered
+                .wait_for(&mut state, Duration::from_millis(25));
         }
         // A console sends this for Ctrl-D.
         state.answer.take().filter(|line| line != "\x04")

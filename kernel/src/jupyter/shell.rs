@@ -47,7 +47,9 @@ pub(super) fn serve(shared: Arc<Shared>, outbox: &Outbox, requests: Receiver<Req
 fn cursor(request: &Request) -> usize {
     let code = request.text("code");
     let points = request.content["cursor_pos"].as_u64().unwrap_or(u64::MAX);
-    code.char_indices().nth(points as usize).map_or(code.len(), |(at, _)| at)
+    code.char_indices()
+        .nth(points as usize)
+        .map_or(code.len(), |(at, _)| at)
 }
 
 impl Shell<'_> {
@@ -59,9 +61,7 @@ impl Shell<'_> {
                 let found = self.analyzer.complete(&self.session, code, cursor(request));
                 let points = |offset: usize| code[..offset].chars().count();
                 let (start, end) = (points(found.range.start), points(found.range.end));
-                let typed = |(text, kind): &(String, String)| {
-                    json!({ "start": start, "end": end, "text": text, "type": kind })
-                };
+                let typed = |(text, kind): &(String, String)| json!({ "start": start, "end": end, "text": text, "type": kind });
                 json!({
                     "status": "ok",
                     "matches": found.matches.iter().map(|it| &*it.0).collect::<Value>(),
@@ -74,7 +74,9 @@ impl Shell<'_> {
             }
             "inspect_request" => {
                 let text = self.analyzer.inspect(&self.session, code, cursor(request));
-                let data = text.as_ref().map_or(json!({}), |text| json!({ "text/plain": text }));
+                let data = text
+                    .as_ref()
+                    .map_or(json!({}), |text| json!({ "text/plain": text }));
                 json!({ "status": "ok", "found": text.is_some(), "data": data, "metadata": {} })
             }
             "is_complete_request" => is_complete(code),
@@ -87,7 +89,10 @@ impl Shell<'_> {
     }
 
     fn execute(&mut self, request: &Request) -> Value {
-        if self.failed_at.is_some_and(|failed_at| request.received < failed_at) {
+        if self
+            .failed_at
+            .is_some_and(|failed_at| request.received < failed_at)
+        {
             return json!({ "status": "aborted", "execution_count": self.count });
         }
         let (code, silent) = (request.text("code"), request.flag("silent", false));
@@ -123,7 +128,8 @@ impl Shell<'_> {
 
     fn fail(&mut self, request: &Request, error: &CellError) -> Value {
         let traceback: Value = error.report.lines().collect();
-        let mut content = json!({ "ename": error.name, "evalue": error.message, "traceback": traceback });
+        let mut content =
+            json!({ "ename": error.name, "evalue": error.message, "traceback": traceback });
         if request.kind() == "execute_request" && !request.flag("silent", false) {
             self.outbox.publish(request, "error", content.clone());
             self.failed_at = request.flag("stop_on_error", true).then(Instant::now);
@@ -135,7 +141,12 @@ impl Shell<'_> {
 }
 
 fn is_complete(code: &str) -> Value {
-    let parse = |text| syntax::parse(&Arc::new(Source { text, cell: Arc::default() }));
+    let parse = |text| {
+        syntax::parse(&Arc::new(Source {
+            text,
+            cell: Arc::default(),
+        }))
+    };
     match beamcell_magics::parse(code).map(|cell| parse(cell.rust)) {
         Ok(Ok(_)) => json!({ "status": "complete" }),
         Ok(Err(error)) if error.incomplete => json!({ "status": "incomplete", "indent": "    " }),

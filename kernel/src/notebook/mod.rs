@@ -30,7 +30,9 @@ pub struct Cell {
 #[derive(Clone)]
 pub enum SlotState {
     /// The version counts changes in place, to a value that cannot be cloned.
-    Held { version: u64 },
+    Held {
+        version: u64,
+    },
     MovedBy(Arc<Label>),
     /// The host died.
     Lost,
@@ -50,7 +52,10 @@ impl Notebook {
     pub fn new() -> Notebook {
         let imports = PRELUDE.lines().filter(|line| !line.starts_with("//!"));
         let text = imports.collect::<String>().replace("crate::", "beamcell::");
-        let source = Arc::new(Source { text, cell: Arc::default() });
+        let source = Arc::new(Source {
+            text,
+            cell: Arc::default(),
+        });
         let mut base = Scope::default();
         base.add_items(&syntax::parse(&source).expect("the prelude is Rust").items);
         Notebook {
@@ -72,11 +77,15 @@ impl Notebook {
     }
 
     pub fn find(&self, id: &str) -> Option<usize> {
-        self.cells.iter().position(|cell| cell.id.as_deref() == Some(id))
+        self.cells
+            .iter()
+            .position(|cell| cell.id.as_deref() == Some(id))
     }
 
     pub fn position(&self, label: &Arc<Label>) -> Option<usize> {
-        self.cells.iter().position(|cell| Arc::ptr_eq(&cell.label, label))
+        self.cells
+            .iter()
+            .position(|cell| Arc::ptr_eq(&cell.label, label))
     }
 
     fn scope_of(&self, cells: impl IntoIterator<Item = usize>) -> Scope {
@@ -107,16 +116,19 @@ impl Notebook {
     pub fn commit(&mut self, cell: Cell) {
         let order = cell.run.unit.order.clone();
         let mut old: Vec<Option<Cell>> = self.cells.drain(..).map(Some).collect();
-        self.cells.extend(order.before.iter().filter_map(|&index| old[index].take()));
+        self.cells
+            .extend(order.before.iter().filter_map(|&index| old[index].take()));
         self.cells.push(cell);
-        self.cells.extend(order.after.iter().filter_map(|&index| old[index].take()));
+        self.cells
+            .extend(order.after.iter().filter_map(|&index| old[index].take()));
         self.forget_shadowed();
     }
 
     /// Says whether any of the cells had run.
     pub fn delete(&mut self, ids: &[String]) -> bool {
         let count = self.cells.len();
-        self.cells.retain(|cell| cell.id.as_ref().is_none_or(|id| !ids.contains(id)));
+        self.cells
+            .retain(|cell| cell.id.as_ref().is_none_or(|id| !ids.contains(id)));
         self.cells.len() < count
     }
 
@@ -148,7 +160,9 @@ impl Notebook {
                 let old = &load.binding;
                 let new = scope.variables.get(&old.name);
                 match new.filter(|new| !Arc::ptr_eq(new, old) && new.type_name == old.type_name) {
-                    Some(new) if new.kind == Kind::Collection => follow.push((cell, index, new.clone())),
+                    Some(new) if new.kind == Kind::Collection => {
+                        follow.push((cell, index, new.clone()))
+                    }
                     Some(new) if new.has_value_of(old) => equal.push((cell, index, new.clone())),
                     _ => {}
                 }
@@ -162,10 +176,18 @@ impl Notebook {
         let followed = send(Sync {
             runs: (0..self.cells.len()).map(run_of).collect(),
             slots: slots.into_iter().collect(),
-            names: variables.map(|(name, binding)| (name, binding.slot)).collect(),
-            links: follow.iter().map(|(cell, load, new)| (run_of(*cell), *load, new.slot)).collect(),
+            names: variables
+                .map(|(name, binding)| (name, binding.slot))
+                .collect(),
+            links: follow
+                .iter()
+                .map(|(cell, load, new)| (run_of(*cell), *load, new.slot))
+                .collect(),
         })?;
-        let followed = follow.into_iter().zip(followed).filter_map(|(link, ok)| ok.then_some(link));
+        let followed = follow
+            .into_iter()
+            .zip(followed)
+            .filter_map(|(link, ok)| ok.then_some(link));
         for (cell, load, new) in followed.chain(equal) {
             self.cells[cell].run.unit.loads[load].binding = new;
         }

@@ -24,7 +24,9 @@ impl Notebook {
         let load = |binding: &std::sync::Arc<super::Binding>| wire::Load {
             slot: binding.slot,
             name: binding.name.clone(),
-            saved: (!self.is_held(binding)).then(|| binding.snapshot.clone()).flatten(),
+            saved: (!self.is_held(binding))
+                .then(|| binding.snapshot.clone())
+                .flatten(),
             changed: None,
         };
         bindings.map(load).collect()
@@ -52,7 +54,8 @@ impl Notebook {
             let binding = run.bindings.iter().rfind(|binding| binding.name == name);
             let is_last = !matches!(output, Read::Local(local) if !run.unit.locals[local].is_last);
             let is_wanted = binding.is_some_and(|it| {
-                let may_hold_graph = run.unit.inputs[statement].may_build && holds_graph(run, it.type_name());
+                let may_hold_graph =
+                    run.unit.inputs[statement].may_build && holds_graph(run, it.type_name());
                 it.statement == statement
                     && it.type_name.is_ok()
                     && it.snapshot.is_none()
@@ -65,7 +68,8 @@ impl Notebook {
         }
         let mut is_whole = true;
         for (index, statement) in run.unit.parsed.statements.iter().enumerate() {
-            let configures = statement.names.items.contains("ib") && statement.names.has_member("options");
+            let configures =
+                statement.names.items.contains("ib") && statement.names.has_member("options");
             if run.lasting_statements.contains(&index) || configures {
                 is_whole &= needs[index].is_some() || configures;
                 chosen.extend(needs[index].iter().flatten());
@@ -77,7 +81,12 @@ impl Notebook {
         (rebuild, is_whole)
     }
 
-    fn needs(&self, run: &Run, index: usize, earlier: &[Option<BTreeSet<usize>>]) -> Option<BTreeSet<usize>> {
+    fn needs(
+        &self,
+        run: &Run,
+        index: usize,
+        earlier: &[Option<BTreeSet<usize>>],
+    ) -> Option<BTreeSet<usize>> {
         let (statement, inputs) = (&run.unit.parsed.statements[index], &run.unit.inputs[index]);
         let configures = statement.names.items.contains("ib");
         if !inputs.may_build && !configures && !is_harmless(&run.unit, index) {
@@ -102,7 +111,10 @@ impl Notebook {
 }
 
 fn is_harmless(unit: &Unit, statement: usize) -> bool {
-    let is_own_code = unit.inputs[statement].items.values().any(|item| item.is_function());
+    let is_own_code = unit.inputs[statement]
+        .items
+        .values()
+        .any(|item| item.is_function());
     match unit.parsed.statements[statement].form {
         Form::Chain(None) | Form::Closure(_) => true,
         Form::Construction => !is_own_code,

@@ -24,6 +24,8 @@ pub struct Binding {
     pub version: u64,
     /// The value, serialized, if it is plain data and not large.
     pub snapshot: Option<Vec<u8>>,
+    /// For a closure, a hash of its code and of what it captures.
+    pub identity: Option<u128>,
 }
 
 impl Binding {
@@ -31,10 +33,23 @@ impl Binding {
         self.type_name.as_deref().unwrap_or_default()
     }
 
+    /// Equal for bindings that hold the same.
+    fn value_id(&self) -> String {
+        match &self.snapshot {
+            Some(bytes) => format!(
+                " {} {}",
+                self.type_name(),
+                xxhash_rust::xxh3::xxh3_128(bytes)
+            ),
+            None => format!(" {} {}", self.slot, self.version),
+        }
+    }
+
     /// Whether two bindings of one type are known to hold the same.
     pub fn has_value_of(&self, other: &Binding) -> bool {
         match self.kind {
             Kind::Pipeline(_) => self.kind == other.kind,
+            _ if self.identity.is_some() => self.identity == other.identity,
             _ => self.snapshot.is_some() && self.snapshot == other.snapshot,
         }
     }
@@ -66,6 +81,8 @@ pub struct Run {
     /// For each variable that the cell binds or changes, the last statement to do so.
     pub definers: HashMap<Read, usize>,
     pub seeds: Vec<(u128, u128)>,
+    /// For each statement, a hash of all that decides what it does, if that can be known.
+    pub identities: Vec<Option<u128>>,
     pub snapshots: Vec<Snapshot>,
     /// The statements that took data out of a collection.
     pub collectors: Vec<usize>,
@@ -86,13 +103,16 @@ impl Run {
             id,
             first_id: previous.map_or(id, |previous| previous.first_id),
             code: code.to_owned(),
-            epoch: previous.filter(|it| it.code != code).map_or(id, |edited| edited.epoch),
+            epoch: previous
+                .filter(|it| it.code != code)
+                .map_or(id, |edited| edited.epoch),
             unit,
             fixes: Fixes::default(),
             bindings: Vec::new(),
             after: Vec::new(),
             definers: HashMap::new(),
             seeds: Vec::new(),
+            identities: Vec::new(),
             snapshots: Vec::new(),
             collectors: Vec::new(),
             lasting_statements: Vec::new(),
@@ -118,13 +138,22 @@ impl Run {
         let unit = &self.unit;
         for (index, inputs) in unit.inputs.iter().enumerate() {
             let reads = inputs.reads.values();
-            self.after.push(reads.filter_map(|read| Some((*read, *self.definers.get(read)?))).collect());
+            self.after.push(
+                reads
+                    .filter_map(|read| Some((*read, *self.definers.get(read)?)))
+                    .collect(),
+            );
             let changes = |read: &Read| match *read {
                 Read::Load(load) => changed.contains(&load),
                 Read::Local(local) => unit.locals[local].mutable,
             };
             let bound = (0..unit.locals.len()).filter(|&it| unit.locals[it].statement == index);
-            let defined = inputs.reads.values().copied().filter(changes).chain(bound.map(Read::Local));
+            let defined = inputs
+                .reads
+                .values()
+                .copied()
+                .filter(changes)
+                .chain(bound.map(Read::Local));
             self.definers.extend(defined.map(|read| (read, index)));
         }
     }
@@ -135,7 +164,6 @@ impl Run {
     /// seed, and so finds their results in the cache.
     pub fn sow(&mut self) {
         let cell = self.first_id;
-        let mut identities: Vec<Option<u128>> = Vec::new();
         let mut seen: HashMap<u128, u64> = HashMap::new();
         let mut unique = |value: u128| {
             let count = seen.entry(value).or_default();
@@ -143,26 +171,31 @@ impl Run {
             hash(&format!("{cell} {value} {count}"))
         };
         for (index, statement) in self.unit.parsed.statements.iter().enumerate() {
-            let identity = self.identity(index, &identities);
+            let identity = self.identity(index);
             let steps = match identity {
                 Some(identity) => format!("{identity} {}", self.epoch),
                 None => format!("{} {index}", self.id),
             };
             let variable = statement.binds.first().map_or("", |bind| &bind.0);
-            self.seeds.push((unique(hash(&steps)), unique(hash(variable))));
-            identities.push(identity);
+            self.seeds
+                .push((unique(hash(&steps)), unique(hash(variable))));
+            self.identities.push(identity);
         }
     }
 
-    /// A hash of all that decides what the statement does, if that can be known.
-    fn identity(&self, index: usize, earlier: &[Option<u128>]) -> Option<u128> {
-        let (statement, inputs) = (&self.unit.parsed.statements[index], &self.unit.inputs[index]);
+    fn identity(&self, index: usize) -> Option<u128> {
+        let (statement, inputs) = (
+            &self.unit.parsed.statements[index],
+            &self.unit.inputs[index],
+        );
         let handle_type = |read: Read| {
             let type_name = match read {
                 Read::Load(load) => self.unit.loads[load].binding.type_name(),
                 Read::Local(_) => {
                     let mut snapshots = self.snapshots.iter();
-                    &snapshots.find(|it| it.statement == index && it.read == read)?.type_name
+                    &snapshots
+                        .find(|it| it.statement == index && it.read == read)?
+                        .type_name
                 }
             };
             let is_handle = type_name.starts_with("beamcell::PCollection<");
@@ -174,11 +207,14 @@ impl Run {
             _ => return None,
         };
         // The notebook's own methods could do anything, and so could a closure with a handle.
-        let own_methods = inputs.items.values().any(|item| {
-            matches!(&item.kind, ItemKind::Type { methods, .. } if !methods.is_empty())
-        });
+        let own_methods = inputs.items.values().any(
+            |item| matches!(&item.kind, ItemKind::Type { methods, .. } if !methods.is_empty()),
+        );
         let captures_handle = statement.move_closures.iter().any(|closure| {
-            let reads = closure.captures.iter().filter_map(|name| inputs.reads.get(name));
+            let reads = closure
+                .captures
+                .iter()
+                .filter_map(|name| inputs.reads.get(name));
             reads.copied().any(|read| handle_type(read).is_some())
         });
         if own_methods || captures_handle || root.is_some_and(|root| handle_type(root).is_none()) {
@@ -193,12 +229,15 @@ impl Run {
                 (None, Read::Load(load)) => {
                     let load = &self.unit.loads[load];
                     let is_fixed = !load.altered && !self.definers.contains_key(&read);
-                    is_fixed.then(|| format!(" {} {}", load.binding.slot, load.binding.version))?
+                    is_fixed.then(|| load.binding.value_id())?
                 }
                 (None, Read::Local(local)) => {
                     let local = &self.unit.locals[local];
                     let is_fixed = !local.mutable && !self.unit.inputs[local.statement].may_build;
-                    format!(" {}", earlier[local.statement].filter(|_| is_fixed)?)
+                    format!(
+                        " {}",
+                        self.identities[local.statement].filter(|_| is_fixed)?
+                    )
                 }
             };
         }

@@ -23,8 +23,15 @@ pub fn module_of(fingerprint: u128) -> String {
 impl Scope {
     pub fn add_items(&mut self, items: &[Arc<Item>]) {
         // A type that is defined anew starts without the old one's `impl`s.
-        for new in items.iter().filter(|item| matches!(item.kind, ItemKind::Type { .. })) {
-            if self.items.get(&new.key).is_some_and(|old| old.hash != new.hash) {
+        for new in items
+            .iter()
+            .filter(|item| matches!(item.kind, ItemKind::Type { .. }))
+        {
+            if self
+                .items
+                .get(&new.key)
+                .is_some_and(|old| old.hash != new.hash)
+            {
                 self.items.retain(|_, item| match &item.kind {
                     ItemKind::Member { owner, .. } => *owner != new.key,
                     ItemKind::TraitImpl { header } => !header.contains(&new.key),
@@ -63,7 +70,10 @@ impl Scope {
                 }
             }
             if with_impls(&found) {
-                let new = self.items.values().filter(|item| !found.contains_key(&item.key));
+                let new = self
+                    .items
+                    .values()
+                    .filter(|item| !found.contains_key(&item.key));
                 queue.extend(new.filter(|item| is_attached(item, &found, &names)));
             }
             if queue.is_empty() {
@@ -97,7 +107,9 @@ impl Scope {
     pub fn changed_type<'b>(&self, binding: &'b Binding) -> Option<&'b str> {
         let now = |key| self.items.get(key).map(|item| self.fingerprint(item));
         let mut parts = binding.fingerprints.iter();
-        parts.find(|(key, then)| now(key) != Some(*then)).map(|part| &*part.0)
+        parts
+            .find(|(key, then)| now(key) != Some(*then))
+            .map(|part| &*part.0)
     }
 
     /// Whether a value of the type is all there in its serialized form.
@@ -114,12 +126,17 @@ impl Scope {
         if !self.items.values().any(is_lossy) {
             return Vec::new();
         }
-        let types = self.items.values().filter(|it| matches!(it.kind, ItemKind::Type { .. }));
+        let types = self
+            .items
+            .values()
+            .filter(|it| matches!(it.kind, ItemKind::Type { .. }));
         let holds_lossy = |item: &&Arc<Item>| {
             is_lossy(item) || self.close(&item.names, |_| false).0.values().any(is_lossy)
         };
         let lossy = types.filter(holds_lossy);
-        lossy.map(|item| module_of(self.fingerprint(item))).collect()
+        lossy
+            .map(|item| module_of(self.fingerprint(item)))
+            .collect()
     }
 }
 
@@ -130,7 +147,9 @@ fn is_lossy(item: &Arc<Item>) -> bool {
 /// Whether code that has `found` and `names` may use the item without naming it.
 pub(super) fn is_attached(item: &Item, found: &Items, names: &Names) -> bool {
     let is_own_type = |key: &String| {
-        found.get(key).is_some_and(|it| matches!(it.kind, ItemKind::Type { .. } | ItemKind::Other))
+        found
+            .get(key)
+            .is_some_and(|it| matches!(it.kind, ItemKind::Type { .. } | ItemKind::Other))
     };
     match &item.kind {
         ItemKind::Member { owner, name } => found.contains_key(owner) && names.has_member(name),

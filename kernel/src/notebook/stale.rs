@@ -35,7 +35,9 @@ impl Notebook {
                 let found = staleness.inherited(run, statement);
                 let found = found.or_else(|| own_cause(run, statement, scope, outdated));
                 let found = found.or_else(|| reads_replaced(run, statement, replacing?));
-                staleness.0.extend(found.map(|found| ((run.id, statement), found)));
+                staleness
+                    .0
+                    .extend(found.map(|found| ((run.id, statement), found)));
             }
         });
         staleness
@@ -43,13 +45,23 @@ impl Notebook {
 
     /// Adds the statements of a cell that is about to run.
     pub fn add_staleness_of(&self, run: &Run, staleness: &mut Staleness) {
-        let unbuilt = self.cells.iter().find(|cell| cell.run.is_incomplete && cell.run.is_lasting());
+        let unbuilt = self
+            .cells
+            .iter()
+            .find(|cell| cell.run.is_incomplete && cell.run.is_lasting());
         for (index, statement) in run.unit.parsed.statements.iter().enumerate() {
             let found = staleness.inherited(run, index).or_else(|| {
-                let cell = &unbuilt.filter(|_| statement.names.members.contains("run"))?.label;
-                Some(stale(format!("a sink of {cell} may have been lost in a crash"), cell))
+                let cell = &unbuilt
+                    .filter(|_| statement.names.members.contains("run"))?
+                    .label;
+                Some(stale(
+                    format!("a sink of {cell} may have been lost in a crash"),
+                    cell,
+                ))
             });
-            staleness.0.extend(found.map(|found| ((run.id, index), found)));
+            staleness
+                .0
+                .extend(found.map(|found| ((run.id, index), found)));
         }
     }
 }
@@ -64,12 +76,17 @@ impl Staleness {
     }
 
     pub fn messages(&self) -> Vec<(StatementId, String)> {
-        self.0.iter().map(|(id, stale)| (*id, stale.message.clone())).collect()
+        self.0
+            .iter()
+            .map(|(id, stale)| (*id, stale.message.clone()))
+            .collect()
     }
 
     /// Staleness that comes with the values that the statement reads.
     fn inherited(&self, run: &Run, statement: usize) -> Option<Stale> {
-        let in_cell = run.after[statement].values().find_map(|&it| self.0.get(&(run.id, it)));
+        let in_cell = run.after[statement]
+            .values()
+            .find_map(|&it| self.0.get(&(run.id, it)));
         in_cell.cloned().or_else(|| {
             loads(run, statement).find_map(|load| {
                 let Binding { name, cell, .. } = &*load.binding;
@@ -82,31 +99,48 @@ impl Staleness {
 }
 
 fn loads(run: &Run, statement: usize) -> impl Iterator<Item = &super::Load> {
-    run.unit.inputs[statement].reads.values().filter_map(|read| match read {
-        Read::Load(load) => Some(&run.unit.loads[*load]),
-        Read::Local(_) => None,
-    })
+    run.unit.inputs[statement]
+        .reads
+        .values()
+        .filter_map(|read| match read {
+            Read::Load(load) => Some(&run.unit.loads[*load]),
+            Read::Local(_) => None,
+        })
 }
 
 /// What has changed among the things that the statement itself names.
-fn own_cause(run: &Run, statement: usize, scope: &Scope, outdated: &[StatementId]) -> Option<Stale> {
+fn own_cause(
+    run: &Run,
+    statement: usize,
+    scope: &Scope,
+    outdated: &[StatementId],
+) -> Option<Stale> {
     let (inputs, cell) = (&run.unit.inputs[statement], &run.unit.parsed.source.cell);
     let changed = |name: &str, place: Option<&Arc<Label>>| match place {
         Some(place) => format!("`{name}` changed in {place} after {cell} used it"),
         None => format!("`{name}`, which {cell} used, is no longer defined before it"),
     };
-    let item = inputs.items.iter().find_map(|(key, then)| match scope.items.get(key) {
-        Some(now) if now.hash == then.hash => None,
-        now => Some(changed(key, now.map(|item| &item.source.cell))),
-    });
+    let item = inputs
+        .items
+        .iter()
+        .find_map(|(key, then)| match scope.items.get(key) {
+            Some(now) if now.hash == then.hash => None,
+            now => Some(changed(key, now.map(|item| &item.source.cell))),
+        });
     let new_item = || {
-        let item = inputs.undefined.iter().find_map(|name| scope.items.get(name))?;
+        let item = inputs
+            .undefined
+            .iter()
+            .find_map(|name| scope.items.get(name))?;
         Some(changed(&item.key, Some(&item.source.cell)))
     };
     let variable = || {
         loads(run, statement).find_map(|load| match scope.variables.get(&load.binding.name) {
             Some(now) if Arc::ptr_eq(now, &load.binding) => None,
-            now => Some(changed(&load.binding.name, now.map(|binding| &binding.cell))),
+            now => Some(changed(
+                &load.binding.name,
+                now.map(|binding| &binding.cell),
+            )),
         })
     };
     let new_variable = || {
@@ -122,16 +156,24 @@ fn own_cause(run: &Run, statement: usize, scope: &Scope, outdated: &[StatementId
         }
         _ => None,
     };
-    let why = item.or_else(new_item).or_else(variable).or_else(new_variable).or_else(data);
+    let why = item
+        .or_else(new_item)
+        .or_else(variable)
+        .or_else(new_variable)
+        .or_else(data);
     why.map(|why| stale(why, cell))
 }
 
 /// Steps downstream follow a cell only once it has ended, so until then they are behind it.
 fn reads_replaced(run: &Run, statement: usize, replacing: &Run) -> Option<Stale> {
-    let (cell, running) = (&run.unit.parsed.source.cell, &replacing.unit.parsed.source.cell);
+    let (cell, running) = (
+        &run.unit.parsed.source.cell,
+        &replacing.unit.parsed.source.cell,
+    );
     let mut bindings = loads(run, statement).map(|load| &load.binding);
     let mut items = run.unit.inputs[statement].items.values();
-    let depends = bindings.any(|it| it.run == replacing.id && !matches!(it.kind, Kind::Pipeline(_)))
+    let depends = bindings
+        .any(|it| it.run == replacing.id && !matches!(it.kind, Kind::Pipeline(_)))
         || items.any(|item| Arc::ptr_eq(&item.source.cell, running));
     depends.then(|| Stale {
         message: format!("{cell} depends on this cell. Ask for the result in a cell of its own."),

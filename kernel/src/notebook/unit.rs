@@ -63,11 +63,23 @@ pub struct Inputs {
 impl Notebook {
     /// Resolves a cell's names, and gives what it sees. `own` is its position if it has run before.
     /// With `past_impls`, it moves after the later cells that bring traits or their `impl`s.
-    pub fn resolve(&self, parsed: &Arc<Parsed>, own: Option<usize>, past_impls: bool) -> (Unit, Scope) {
+    pub fn resolve(
+        &self,
+        parsed: &Arc<Parsed>,
+        own: Option<usize>,
+        past_impls: bool,
+    ) -> (Unit, Scope) {
         let mut order = Order::unchanged(self, own);
         if let Some(own) = own.filter(|_| past_impls) {
             for later in order.after.clone() {
-                if self.cells[later].run.unit.parsed.items.iter().any(|item| brings_traits(item)) {
+                if self.cells[later]
+                    .run
+                    .unit
+                    .parsed
+                    .items
+                    .iter()
+                    .any(|item| brings_traits(item))
+                {
                     order.move_after(self, own, later);
                 }
             }
@@ -83,7 +95,9 @@ impl Notebook {
                     break;
                 }
                 let cell = &self.cells[later].label;
-                unit.cycles.push(format!("`{name}` is defined by {cell}, which depends on this cell"));
+                unit.cycles.push(format!(
+                    "`{name}` is defined by {cell}, which depends on this cell"
+                ));
             }
             if !moved {
                 return (unit, scope);
@@ -93,15 +107,26 @@ impl Notebook {
 
     /// The names that the unit needs and only later cells define, each with the first such cell.
     fn later_definitions(&self, unit: &Unit, scope: &Scope) -> Vec<(String, usize)> {
-        let found: Items = unit.items.iter().map(|(it, _)| (it.key.clone(), it.clone())).collect();
+        let found: Items = unit
+            .items
+            .iter()
+            .map(|(it, _)| (it.key.clone(), it.clone()))
+            .collect();
         let statements = unit.parsed.statements.iter().zip(&unit.inputs);
         let unread = statements.flat_map(|(statement, inputs)| {
-            statement.names.values.iter().filter(|name| !inputs.reads.contains_key(*name))
+            statement
+                .names
+                .values
+                .iter()
+                .filter(|name| !inputs.reads.contains_key(*name))
         });
         let unread: Vec<&String> = unread.filter(|name| !found.contains_key(*name)).collect();
         let is_needed = |item: &&Arc<Item>| {
             let is_named = unread.contains(&&item.key) || unit.names.items.contains(&item.key);
-            let in_items = unit.items.iter().any(|it| it.0.names.values.contains(&item.key));
+            let in_items = unit
+                .items
+                .iter()
+                .any(|it| it.0.names.values.contains(&item.key));
             let is_method = matches!(item.kind, ItemKind::Member { .. })
                 && is_attached(item, &found, &unit.names);
             !scope.items.contains_key(&item.key) && (is_named || in_items || is_method)
@@ -110,7 +135,13 @@ impl Notebook {
         for &index in &unit.order.after {
             let run = &self.cells[index].run;
             let variables = run.bindings.iter().map(|binding| &binding.name);
-            let items = run.unit.parsed.items.iter().filter(is_needed).map(|item| &item.key);
+            let items = run
+                .unit
+                .parsed
+                .items
+                .iter()
+                .filter(is_needed)
+                .map(|item| &item.key);
             let names = variables.filter(|name| unread.contains(name)).chain(items);
             later.extend(names.map(|name| (name.clone(), index)));
         }
@@ -126,7 +157,9 @@ fn brings_traits(item: &Item) -> bool {
 }
 
 pub(super) fn is_about_graph(names: &Names) -> bool {
-    ["Pipeline", "PCollection"].iter().any(|name| names.has_path(name) || names.has_member(name))
+    ["Pipeline", "PCollection"]
+        .iter()
+        .any(|name| names.has_path(name) || names.has_member(name))
 }
 
 impl Unit {
@@ -144,12 +177,17 @@ impl Unit {
         };
         let mut visible: BTreeMap<&str, Read> = BTreeMap::new();
         for (index, statement) in parsed.statements.iter().enumerate() {
-            let (mut names, mut reads, mut may_build) = (statement.names.clone(), BTreeMap::new(), false);
+            let (mut names, mut reads, mut may_build) =
+                (statement.names.clone(), BTreeMap::new(), false);
             for name in statement.names.values.iter().chain(&statement.names.words) {
                 let is_meant = |binding: &&Arc<Binding>| {
-                    statement.names.values.contains(name) || notebook.problem(binding, scope).is_none()
+                    statement.names.values.contains(name)
+                        || notebook.problem(binding, scope).is_none()
                 };
-                let read = match (visible.get(&**name), scope.variables.get(name).filter(is_meant)) {
+                let read = match (
+                    visible.get(&**name),
+                    scope.variables.get(name).filter(is_meant),
+                ) {
                     (Some(&read), _) => read,
                     (None, Some(binding)) => unit.add_load(notebook, binding),
                     (None, None) => continue,
@@ -161,13 +199,17 @@ impl Unit {
                 match read {
                     Read::Load(load) => {
                         let binding = &unit.loads[load].binding;
-                        names.items.extend(binding.fingerprints.iter().map(|part| part.0.clone()));
+                        names
+                            .items
+                            .extend(binding.fingerprints.iter().map(|part| part.0.clone()));
                         may_build |= is_about_graph(&Names::in_text(binding.type_name()));
                     }
                     Read::Local(local) => {
                         let made = &unit.inputs[unit.locals[local].statement];
                         let is_type = |it: &&Arc<Item>| matches!(it.kind, ItemKind::Type { .. });
-                        names.items.extend(made.items.values().filter(is_type).map(|it| it.key.clone()));
+                        names
+                            .items
+                            .extend(made.items.values().filter(is_type).map(|it| it.key.clone()));
                         may_build |= made.may_build;
                     }
                 }
@@ -175,14 +217,19 @@ impl Unit {
             let (items, all) = scope.dependencies(&names);
             let undefined = all.values.iter().chain(&all.items);
             unit.inputs.push(Inputs {
-                undefined: undefined.filter(|name| !items.contains_key(*name)).cloned().collect(),
+                undefined: undefined
+                    .filter(|name| !items.contains_key(*name))
+                    .cloned()
+                    .collect(),
                 may_build: may_build || is_about_graph(&all),
                 reads,
                 items,
             });
             unit.names.add(&names);
             for (name, mutable) in &statement.binds {
-                if let Some(Read::Local(hidden)) = visible.insert(name, Read::Local(unit.locals.len())) {
+                if let Some(Read::Local(hidden)) =
+                    visible.insert(name, Read::Local(unit.locals.len()))
+                {
                     unit.locals[hidden].is_last = false;
                 }
                 unit.locals.push(Local {
@@ -195,9 +242,14 @@ impl Unit {
         }
 
         let mut roots = unit.names.clone();
-        roots.items.extend(parsed.items.iter().map(|item| item.key.clone()));
+        roots
+            .items
+            .extend(parsed.items.iter().map(|item| item.key.clone()));
         unit.names = scope.dependencies(&roots).1;
-        let imports = scope.items.values().filter(|item| item.kind == ItemKind::Use);
+        let imports = scope
+            .items
+            .values()
+            .filter(|item| item.kind == ItemKind::Use);
         roots.items.extend(imports.map(|item| item.key.clone()));
         let items = scope.dependencies(&roots).0.into_values();
         // A key that the cell defines twice is compiled twice, for the compiler to point out.
@@ -205,7 +257,10 @@ impl Unit {
             item.kind != ItemKind::Use && !Arc::ptr_eq(item, &scope.items[&item.key])
         });
         let with_fingerprint = |item: Arc<Item>| (item.clone(), scope.fingerprint(&item));
-        unit.items = items.chain(replaced.cloned()).map(with_fingerprint).collect();
+        unit.items = items
+            .chain(replaced.cloned())
+            .map(with_fingerprint)
+            .collect();
         unit
     }
 

@@ -36,14 +36,21 @@ pub(super) struct Status<'a> {
 impl<'a> Status<'a> {
     pub fn new(shared: &'a Shared) -> Status<'a> {
         let id = uuid::Uuid::new_v4().to_string();
-        Status { shared, id, shown: None }
+        Status {
+            shared,
+            id,
+            shown: None,
+        }
     }
 
     pub fn show(&mut self, text: &str) {
         let is_due = |(old, at): &(String, Instant)| old != text && at.elapsed().as_millis() > 250;
         if !text.is_empty() && self.shown.as_ref().is_none_or(is_due) {
             self.shown = Some((text.to_owned(), Instant::now()));
-            let output = Output { text: text.to_owned(), ..Output::default() };
+            let output = Output {
+                text: text.to_owned(),
+                ..Output::default()
+            };
             self.shared.outputs.display_live(&self.id, output);
         }
     }
@@ -51,7 +58,9 @@ impl<'a> Status<'a> {
 
 impl Drop for Status<'_> {
     fn drop(&mut self) {
-        self.shared.outputs.display_live(&self.id, Output::default());
+        self.shared
+            .outputs
+            .display_live(&self.id, Output::default());
     }
 }
 
@@ -100,7 +109,9 @@ impl Backend {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 let mut status = Status::new(shared);
-                while wait.recv_timeout(Duration::from_millis(100)) == Err(RecvTimeoutError::Timeout) {
+                while wait.recv_timeout(Duration::from_millis(100))
+                    == Err(RecvTimeoutError::Timeout)
+                {
                     let progress = fs::read_to_string(shared.workspace.dir.join(wrapper::PROGRESS));
                     status.show(&progress.unwrap_or_default());
                     shared.interrupt.signal_children();
@@ -117,9 +128,13 @@ impl Backend {
             a cell needs them, or with `%recover`; caches and statics start empty.";
         self.host.ask(request).map_err(|gone| {
             let process = self.compiler.host_process();
-            let mut process = process.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+            let mut process = process
+                .lock()
+                .unwrap_or_else(|poisoned| poisoned.into_inner());
             let _ = process.kill();
-            let status = process.wait().map_or(String::new(), |status| format!(" ({status})"));
+            let status = process
+                .wait()
+                .map_or(String::new(), |status| format!(" ({status})"));
             match gone {
                 Gone::Died => CellError::new(
                     "Crash",

@@ -21,11 +21,18 @@ impl CellError {
 
     pub fn compile(message: String, report: String) -> CellError {
         let name = "CompileError".into();
-        CellError { name, message, report }
+        CellError {
+            name,
+            message,
+            report,
+        }
     }
 
     pub fn interrupted() -> CellError {
-        CellError::new("Interrupted", "the cell was interrupted; variables and caches are as they were")
+        CellError::new(
+            "Interrupted",
+            "the cell was interrupted; variables and caches are as they were",
+        )
     }
 }
 
@@ -38,8 +45,12 @@ impl From<anyhow::Error> for CellError {
 impl From<CompileError> for CellError {
     fn from(error: CompileError) -> CellError {
         match error {
-            CompileError::Rejected { summary, report, .. } => CellError::compile(summary, report),
-            CompileError::HostDied => CellError::new("Crash", "the process that runs cells has ended"),
+            CompileError::Rejected {
+                summary, report, ..
+            } => CellError::compile(summary, report),
+            CompileError::HostDied => {
+                CellError::new("Crash", "the process that runs cells has ended")
+            }
             CompileError::Other(error) => error.into(),
         }
     }

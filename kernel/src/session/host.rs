@@ -35,17 +35,26 @@ pub(super) enum Gone {
 
 impl Host {
     /// Takes the connections of a host that has just been started.
-    pub fn accept(listener: &UnixListener, shared: Arc<Shared>, maps: Arc<SourceMaps>) -> io::Result<Host> {
+    pub fn accept(
+        listener: &UnixListener,
+        shared: Arc<Shared>,
+        maps: Arc<SourceMaps>,
+    ) -> io::Result<Host> {
         let accept = || {
             let mut waiting = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
             while poll(&mut waiting, 30_000_u16) == Err(nix::errno::Errno::EINTR) {}
             match waiting[0].any() {
                 Some(true) => Ok(listener.accept()?.0),
-                _ => Err(io::Error::other("the process that runs cells did not start")),
+                _ => Err(io::Error::other(
+                    "the process that runs cells did not start",
+                )),
             }
         };
         let events = accept()?;
-        let printed = [Printed::new(accept()?.into(), Stream::Stdout)?, Printed::new(accept()?.into(), Stream::Stderr)?];
+        let printed = [
+            Printed::new(accept()?.into(), Stream::Stdout)?,
+            Printed::new(accept()?.into(), Stream::Stderr)?,
+        ];
         let channel = Arc::new(Mutex::new(events.try_clone()?));
         let (reply, replies) = mpsc::channel();
         let pump = Pump {
@@ -58,7 +67,11 @@ impl Host {
             reply,
         };
         std::thread::spawn(|| pump.run());
-        Ok(Host { shared, channel, replies })
+        Ok(Host {
+            shared,
+            channel,
+            replies,
+        })
     }
 
     /// Sends a request, and waits for its reply. Passes on an interrupt that comes meanwhile.
@@ -102,7 +115,9 @@ impl Pump {
         loop {
             let printing = self.printed.iter().filter(|it| !it.is_closed && !gathering);
             let sources = std::iter::once(self.events.as_fd()).chain(printing.map(AsFd::as_fd));
-            let mut sources: Vec<_> = sources.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+            let mut sources: Vec<_> = sources
+                .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
+                .collect();
             let timeout = gathering.then_some(GATHER.as_millis() as u16);
             let _ = poll(&mut sources, PollTimeout::from(timeout));
             let has_event = sources[0].any() == Some(true);
@@ -123,7 +138,12 @@ impl Pump {
 
     fn handle(&mut self, event: Event) {
         let (outputs, interrupt) = (&self.shared.outputs, &self.shared.interrupt);
-        let resume = |line| drop(wire::send(&mut *self.channel.lock(), &Request::Resume(line)));
+        let resume = |line| {
+            drop(wire::send(
+                &mut *self.channel.lock(),
+                &Request::Resume(line),
+            ))
+        };
         match event {
             Event::Display(output, placement) => {
                 outputs.display(output, placement);

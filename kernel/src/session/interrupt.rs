@@ -50,7 +50,9 @@ impl Interrupt {
     /// When the running cell was interrupted, if it was.
     pub fn raised_at(&self) -> Option<Instant> {
         let state = self.0.lock();
-        state.raised_at.filter(|&raised| state.cell.is_some_and(|received| received <= raised))
+        state
+            .raised_at
+            .filter(|&raised| state.cell.is_some_and(|received| received <= raised))
     }
 
     /// Whether a cell runs that has not been interrupted.

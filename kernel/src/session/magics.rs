@@ -21,7 +21,11 @@ impl Session {
             Magic::Help => self.print(Stream::Stdout, beamcell_magics::help().trim_end()),
             Magic::Time => {}
             Magic::WriteFile { path, append, text } => {
-                let written = write_file(&self.shared.workspace.notebook_dir.join(path), *append, text);
+                let written = write_file(
+                    &self.shared.workspace.notebook_dir.join(path),
+                    *append,
+                    text,
+                );
                 let verb = written.with_context(|| format!("cannot write {path}"))?;
                 self.print(Stream::Stdout, &format!("{verb} {path}"));
             }
@@ -34,7 +38,12 @@ impl Session {
                     self.replace_host()?;
                 }
                 self.outdated()?;
-                if !self.notebook.cells.iter().any(|cell| cell.run.rebuild_is_due) {
+                if !self
+                    .notebook
+                    .cells
+                    .iter()
+                    .any(|cell| cell.run.rebuild_is_due)
+                {
                     self.print(Stream::Stdout, "There is nothing to recover.");
                 }
                 self.rebuild()?;
@@ -46,18 +55,33 @@ impl Session {
     fn shell(&self, command: &str) -> Result<()> {
         let ((stdout, their_stdout), (stderr, their_stderr)) = (std::io::pipe()?, std::io::pipe()?);
         let mut shell = self.shared.workspace.users_command("sh");
-        shell.args(["-c", command]).stdin(Stdio::null()).stdout(their_stdout).stderr(their_stderr);
+        shell
+            .args(["-c", command])
+            .stdin(Stdio::null())
+            .stdout(their_stdout)
+            .stderr(their_stderr);
         let mut child = shell.spawn().context("cannot start `sh`")?;
-        let mut printed = [Printed::new(stdout.into(), Stream::Stdout)?, Printed::new(stderr.into(), Stream::Stderr)?];
+        let mut printed = [
+            Printed::new(stdout.into(), Stream::Stdout)?,
+            Printed::new(stderr.into(), Stream::Stderr)?,
+        ];
         loop {
             let status = child.try_wait()?;
-            let bytes: usize = printed.iter_mut().map(|it| it.drain(&self.shared.outputs)).sum();
+            let bytes: usize = printed
+                .iter_mut()
+                .map(|it| it.drain(&self.shared.outputs))
+                .sum();
             if let Some(status) = status {
                 ensure!(status.success(), "`{command}` failed with {status}");
                 return Ok(());
             }
             // For a command that ignores the interrupt's signal.
-            if self.shared.interrupt.raised_at().is_some_and(|at| at.elapsed().as_millis() > 500) {
+            if self
+                .shared
+                .interrupt
+                .raised_at()
+                .is_some_and(|at| at.elapsed().as_millis() > 500)
+            {
                 child.kill()?;
             }
             std::thread::sleep(Duration::from_millis(if bytes < 4096 { 5 } else { 0 }));
@@ -66,14 +90,21 @@ impl Session {
 
     fn add_crate(&mut self, name: &str, spec: Option<&str>, source: &Arc<Source>) -> Outcome {
         if ["beamcell", "polars", "serde"].contains(&name) {
-            self.print(Stream::Stdout, &format!("`{name}` is built in, and needs no `:dep`."));
+            self.print(
+                Stream::Stdout,
+                &format!("`{name}` is built in, and needs no `:dep`."),
+            );
             return Ok(());
         }
         let (name, spec) = match spec {
-            None if name.starts_with(['.', '/']) => local_crate(&self.shared.workspace.notebook_dir.join(name))?,
+            None if name.starts_with(['.', '/']) => {
+                local_crate(&self.shared.workspace.notebook_dir.join(name))?
+            }
             _ => (name.to_owned(), spec.unwrap_or("\"*\"").to_owned()),
         };
-        let crates = self.backend()?.building(|compiler| compiler.add_crate(&name, &spec, source))?;
+        let crates = self
+            .backend()?
+            .building(|compiler| compiler.add_crate(&name, &spec, source))?;
         self.notebook.set_crates(&crates);
         Ok(())
     }
@@ -84,13 +115,30 @@ impl Session {
         for (name, binding) in scope.variables.iter().filter(|it| it.1.type_name.is_ok()) {
             let state = match self.notebook.problem(binding, &scope) {
                 Some(problem) => format!(": {problem}"),
-                None => (staleness.of_binding(binding).map(|it| format!(": STALE: {}", it.message)))
-                    .unwrap_or_default(),
+                None => (staleness
+                    .of_binding(binding)
+                    .map(|it| format!(": STALE: {}", it.message)))
+                .unwrap_or_default(),
             };
-            text += &format!("{name}: {}  // {}{state}\n", tidy(binding.type_name()), binding.cell);
+            text += &format!(
+                "{name}: {}  // {}{state}\n",
+                tidy(binding.type_name()),
+                binding.cell
+            );
         }
-        let text = if text.is_empty() { "There are no variables." } else { text.trim_end() }.to_owned();
-        self.shared.outputs.display(Output { text, ..Output::default() }, Placement::Result);
+        let text = if text.is_empty() {
+            "There are no variables."
+        } else {
+            text.trim_end()
+        }
+        .to_owned();
+        self.shared.outputs.display(
+            Output {
+                text,
+                ..Output::default()
+            },
+            Placement::Result,
+        );
         Ok(())
     }
 
@@ -101,9 +149,15 @@ impl Session {
         let mut done = vec![own.clone()];
         loop {
             let staleness = self.staleness()?;
-            let cells = self.notebook.cells.iter().filter(|cell| !cell.run.is_only_a_view());
+            let cells = self
+                .notebook
+                .cells
+                .iter()
+                .filter(|cell| !cell.run.is_only_a_view());
             let due = cells.flat_map(|cell| {
-                let first = staleness.of_run(&cell.run).map(|stale| [&stale.cell, &cell.label]);
+                let first = staleness
+                    .of_run(&cell.run)
+                    .map(|stale| [&stale.cell, &cell.label]);
                 first.into_iter().flatten()
             });
             let due = due.filter(|cell| !done.iter().any(|it| Arc::ptr_eq(it, cell)));
@@ -134,7 +188,12 @@ fn write_file(path: &Path, append: bool, text: &str) -> Result<&'static str> {
         false => "Wrote",
     };
     fs::create_dir_all(path.parent().context("it is not a file's path")?)?;
-    let mut file = File::options().create(true).write(true).append(append).truncate(!append).open(path)?;
+    let mut file = File::options()
+        .create(true)
+        .write(true)
+        .append(append)
+        .truncate(!append)
+        .open(path)?;
     file.write_all(text.as_bytes())?;
     Ok(verb)
 }
@@ -142,9 +201,18 @@ fn write_file(path: &Path, append: bool, text: &str) -> Result<&'static str> {
 /// The name and the `Cargo.toml` entry of the crate in a folder.
 fn local_crate(dir: &Path) -> Result<(String, String)> {
     let path = dir.join("Cargo.toml");
-    let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text =
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
     let manifest: toml::Table = text.parse()?;
-    let name = manifest.get("package").and_then(|package| package.get("name")?.as_str());
+    let name = manifest
+        .get("package")
+        .and_then(|package| package.get("name")?.as_str());
     let name = name.with_context(|| format!("{} names no package", path.display()))?;
-    Ok((name.to_owned(), format!("{{ path = {} }}", toml::Value::from(dir.display().to_string()))))
+    Ok((
+        name.to_owned(),
+        format!(
+            "{{ path = {} }}",
+            toml::Value::from(dir.display().to_string())
+        ),
+    ))
 }

@@ -84,13 +84,18 @@ impl Session {
     fn backend(&mut self) -> Outcome<&mut Backend> {
         match &mut self.backend {
             Some(backend) => Ok(backend),
-            none => Ok(none.insert(Backend::start(&self.shared, Libraries::find(&self.shared.home)?)?)),
+            none => Ok(none.insert(Backend::start(
+                &self.shared,
+                Libraries::find(&self.shared.home)?,
+            )?)),
         }
     }
 
     /// The libraries and the `:dep`s, once the compiler has started.
     pub fn crates(&self) -> Option<(&Libraries, &std::collections::BTreeMap<String, String>)> {
-        self.backend.as_ref().map(|backend| (&backend.libraries, &backend.compiler.crates))
+        self.backend
+            .as_ref()
+            .map(|backend| (&backend.libraries, &backend.compiler.crates))
     }
 
     fn print(&self, stream: Stream, text: &str) {
@@ -123,13 +128,19 @@ impl Session {
             self.sync()?;
         }
         let known = execution.cell_id.and_then(|id| self.notebook.find(id));
-        let label = known.map_or_else(Arc::<Label>::default, |it| self.notebook.cells[it].label.clone());
+        let label = known.map_or_else(Arc::<Label>::default, |it| {
+            self.notebook.cells[it].label.clone()
+        });
         label.0.store(execution.count, Relaxed);
 
         let started = Instant::now();
         self.compiling = Duration::ZERO;
-        let cell = beamcell_magics::parse(execution.code).map_err(|why| CellError::new("UsageError", why))?;
-        let source = Arc::new(Source { text: cell.rust, cell: label });
+        let cell = beamcell_magics::parse(execution.code)
+            .map_err(|why| CellError::new("UsageError", why))?;
+        let source = Arc::new(Source {
+            text: cell.rust,
+            cell: label,
+        });
         // Parsed first, so that a cell with a syntax error does nothing at all.
         let parsed = rust::parse(&source)?;
         for magic in &cell.magics {
@@ -137,9 +148,13 @@ impl Session {
         }
         self.run_rust(execution.cell_id, execution.code, parsed)?;
         if cell.magics.contains(&Magic::Time) {
-            let (all, compiling) = (started.elapsed().as_secs_f64(), self.compiling.as_secs_f64());
+            let (all, compiling) = (
+                started.elapsed().as_secs_f64(),
+                self.compiling.as_secs_f64(),
+            );
             let running = all - compiling;
-            let text = format!("Wall time: {all:.3} s (compile {compiling:.3} s, run {running:.3} s)");
+            let text =
+                format!("Wall time: {all:.3} s (compile {compiling:.3} s, run {running:.3} s)");
             self.print(Stream::Stdout, &text);
         }
         Ok(())
@@ -165,10 +180,12 @@ impl Session {
         let Some(backend) = &self.backend else {
             return Ok(());
         };
-        let synced = self.notebook.sync(|sync| match backend.ask(&Request::Sync(sync))? {
-            Reply::Synced(followed) => Ok(followed),
-            _ => unreachable!("a sync is answered in kind"),
-        });
+        let synced = self
+            .notebook
+            .sync(|sync| match backend.ask(&Request::Sync(sync))? {
+                Reply::Synced(followed) => Ok(followed),
+                _ => unreachable!("a sync is answered in kind"),
+            });
         if synced.is_err() {
             self.notebook.lose_values();
             self.backend()?.restart_host()?;
@@ -183,7 +200,10 @@ impl Session {
             Ok(_) => unreachable!("a question is answered in kind"),
             // The host died between cells, which is no fault of this one.
             Err(error) if error.name == "Crash" => {
-                self.print(Stream::Stderr, &format!("Since the last cell, {}", error.message));
+                self.print(
+                    Stream::Stderr,
+                    &format!("Since the last cell, {}", error.message),
+                );
                 Ok(Vec::new())
             }
             Err(error) => Err(error),

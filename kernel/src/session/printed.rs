@@ -1,9 +1,9 @@
 //! Passes on what a process prints, as text, without waiting for a whole line.
 
 use crate::jupyter::{Outputs, Stream};
-use std::io::{ErrorKind, Read};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 pub(super) struct Printed {
@@ -37,7 +37,10 @@ impl Printed {
             Err(error) => error.kind() != ErrorKind::WouldBlock,
         };
         let count = bytes.len() - before;
-        let tail = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
+        let tail = bytes
+            .utf8_chunks()
+            .last()
+            .map_or(&[][..], |chunk| chunk.invalid());
         if !self.is_closed && str::from_utf8(tail).is_err_and(|error| error.error_len().is_none()) {
             self.partial = bytes.split_off(bytes.len() - tail.len());
         }

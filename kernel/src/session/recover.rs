@@ -11,7 +11,11 @@ impl Session {
     /// Rebuilds what can be rebuilt, and says what came back and what did not.
     pub(super) fn rebuild(&mut self) -> Outcome {
         let pending = |session: &Session| {
-            session.notebook.cells.iter().position(|cell| cell.run.rebuild_is_due)
+            session
+                .notebook
+                .cells
+                .iter()
+                .position(|cell| cell.run.rebuild_is_due)
         };
         if pending(self).is_none() {
             return Ok(());
@@ -27,7 +31,10 @@ impl Session {
                 Err(error) if error.name == "Interrupted" => return Err(error),
                 Err(error) => {
                     self.notebook.cells[index].run.cannot_rebuild = true;
-                    self.print(Stream::Stderr, &format!("{cell} was not rebuilt: {}", error.message));
+                    self.print(
+                        Stream::Stderr,
+                        &format!("{cell} was not rebuilt: {}", error.message),
+                    );
                 }
                 Ok(()) => {}
             }
@@ -38,7 +45,9 @@ impl Session {
         let variables = self.notebook.scope().variables.into_values();
         let lost = variables.filter(|it| it.type_name.is_ok() && it.snapshot.is_none());
         let lost = lost.filter(|binding| self.notebook.is_lost(binding));
-        let lost: Vec<String> = lost.map(|it| format!("`{}` ({})", it.name, it.cell)).collect();
+        let lost: Vec<String> = lost
+            .map(|it| format!("`{}` ({})", it.name, it.cell))
+            .collect();
         let mut text = "The pipelines were built again after the crash.".to_owned();
         if !lost.is_empty() {
             text += &format!(" These need their cells to run again: {}.", lost.join(", "));
@@ -56,11 +65,18 @@ impl Session {
             let store = |output: Read| {
                 let name = unit.name_of(output);
                 let binding = run.bindings.iter().rfind(|binding| binding.name == name);
-                let slot = binding.filter(|_| rebuild.outputs.contains(&output)).map(|it| it.slot);
+                let slot = binding
+                    .filter(|_| rebuild.outputs.contains(&output))
+                    .map(|it| it.slot);
                 // Nothing is kept in slot zero.
-                Store { slot: slot.unwrap_or(0), snapshot: false }
+                Store {
+                    slot: slot.unwrap_or(0),
+                    snapshot: false,
+                }
             };
-            let stores = (0..unit.locals.len()).map(|local| store(Read::Local(local))).collect();
+            let stores = (0..unit.locals.len())
+                .map(|local| store(Read::Local(local)))
+                .collect();
             let mut loads = self.notebook.wire_loads(&unit);
             for (position, load) in loads.iter_mut().enumerate() {
                 let read = Read::Load(position);
@@ -75,7 +91,12 @@ impl Session {
             }));
 
             let restore = self.notebook.lost_loads(&unit);
-            let program = Program { run: id, unit: &unit, restore: &restore, rebuild: Some(&rebuild) };
+            let program = Program {
+                run: id,
+                unit: &unit,
+                restore: &restore,
+                rebuild: Some(&rebuild),
+            };
             let mut built = self.compile(&program)??;
             self.backend()?.compiler.loading(&mut built);
             let request = wire::Run {
@@ -95,8 +116,14 @@ impl Session {
                 return Err(self.describe(failure));
             }
             for binding in &self.notebook.cells[index].run.bindings {
-                if finished.stored.iter().any(|stored| stored.0 == binding.slot) {
-                    let held = SlotState::Held { version: binding.version };
+                if finished
+                    .stored
+                    .iter()
+                    .any(|stored| stored.0 == binding.slot)
+                {
+                    let held = SlotState::Held {
+                        version: binding.version,
+                    };
                     self.notebook.slots.insert(binding.slot, held);
                 }
             }

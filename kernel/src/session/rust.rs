@@ -5,7 +5,7 @@ use crate::compile::{Built, CompileError, Program, Unkept, render_syntax_error, 
 use crate::jupyter::Stream;
 use crate::notebook::{Binding, Cell, Read, Run, Scope, SlotState, Staleness, Unit};
 use crate::setup::libraries::Part;
-use crate::syntax::{self, Parsed, Source};
+use crate::syntax::{self, Form, Parsed, Source};
 use beamcell_wire::{self as wire, Finished, Kind, Reply, Request, RunId, Store};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -28,7 +28,12 @@ struct Ready {
 }
 
 impl Session {
-    pub(super) fn run_rust(&mut self, id: Option<&str>, code: &str, parsed: Arc<Parsed>) -> Outcome {
+    pub(super) fn run_rust(
+        &mut self,
+        id: Option<&str>,
+        code: &str,
+        parsed: Arc<Parsed>,
+    ) -> Outcome {
         let label = parsed.source.cell.clone();
         let own = self.notebook.position(&label);
         if own.is_none() && parsed.items.is_empty() && parsed.statements.is_empty() {
@@ -36,7 +41,12 @@ impl Session {
         }
         let outdated = self.outdated()?;
         let run_id = self.notebook.next_id();
-        let Ready { unit, scope, mut built, shortcuts } = self.prepare(run_id, &parsed, own)?;
+        let Ready {
+            unit,
+            scope,
+            mut built,
+            shortcuts,
+        } = self.prepare(run_id, &parsed, own)?;
 
         let previous = own.map(|own| &self.notebook.cells[own].run);
         let mut run = Run::new(run_id, code, unit, previous);
@@ -57,12 +67,25 @@ impl Session {
             lossy_types: self.notebook.lossy_types(&run.unit),
             loads: self.loads(&run.unit, &built, &scope),
             stores: self.stores(&run.unit, &built, &scope),
-            snapshots: run.snapshots.iter().map(|it| scope.round_trips(&it.type_name)).collect(),
+            snapshots: run
+                .snapshots
+                .iter()
+                .map(|it| scope.round_trips(&it.type_name))
+                .collect(),
             shortcuts,
         };
         let mut outputs: Vec<(Read, Store)> = Vec::new();
-        outputs.extend((request.loads.iter().enumerate()).filter_map(|(i, it)| Some((Read::Load(i), it.changed?))));
-        outputs.extend(request.stores.iter().enumerate().map(|(i, &it)| (Read::Local(i), it)));
+        outputs.extend(
+            (request.loads.iter().enumerate())
+                .filter_map(|(i, it)| Some((Read::Load(i), it.changed?))),
+        );
+        outputs.extend(
+            request
+                .stores
+                .iter()
+                .enumerate()
+                .map(|(i, &it)| (Read::Local(i), it)),
+        );
         self.backend()?.compiler.loading(&mut built);
         let mut finished = self.run_on_host(request, &run.unit, &label)?;
 
@@ -74,7 +97,11 @@ impl Session {
             }
             (run.collectors, run.lasting_statements) = (finished.collectors, finished.lasting);
             run.fixes = built.fixes;
-            self.notebook.commit(Cell { id: id.map(String::from), label, run });
+            self.notebook.commit(Cell {
+                id: id.map(String::from),
+                label,
+                run,
+            });
         }
         self.sync()?;
         failure.map_or(Ok(()), |failure| Err(self.describe(&failure)))
@@ -85,7 +112,12 @@ impl Session {
         let (unit, scope) = self.notebook.resolve(parsed, own, false);
         let place = unit.order.before.len();
         match self.compile_unit(run, unit, scope)? {
-            Err(error @ CompileError::Rejected { may_lack_trait: true, .. }) => {
+            Err(
+                error @ CompileError::Rejected {
+                    may_lack_trait: true,
+                    ..
+                },
+            ) => {
                 let (unit, scope) = self.notebook.resolve(parsed, own, true);
                 let moved = unit.order.before.len() > place;
                 let again = moved.then(|| self.compile_unit(run, unit, scope));
@@ -95,7 +127,12 @@ impl Session {
         }
     }
 
-    fn compile_unit(&mut self, run: RunId, unit: Unit, scope: Scope) -> Outcome<Result<Ready, CompileError>> {
+    fn compile_unit(
+        &mut self,
+        run: RunId,
+        unit: Unit,
+        scope: Scope,
+    ) -> Outcome<Result<Ready, CompileError>> {
         let bindings = || unit.loads.iter().map(|load| &load.binding);
         let needs_graph = bindings().any(|it| self.notebook.is_lost(it) && it.snapshot.is_none());
         if needs_graph || unit.names.has_path("ib") {
@@ -108,12 +145,25 @@ impl Session {
         let restore: Vec<usize> = self.notebook.lost_loads(&unit);
         let built = match shortcuts {
             Some(_) => Ok(Built::default()),
-            None => self.compile(&Program { run, unit: &unit, restore: &restore, rebuild: None })?,
+            None => self.compile(&Program {
+                run,
+                unit: &unit,
+                restore: &restore,
+                rebuild: None,
+            })?,
         };
-        Ok(built.map(|built| Ready { unit, scope, built, shortcuts }))
+        Ok(built.map(|built| Ready {
+            unit,
+            scope,
+            built,
+            shortcuts,
+        }))
     }
 
-    pub(super) fn compile(&mut self, program: &Program<'_>) -> Outcome<Result<Built, CompileError>> {
+    pub(super) fn compile(
+        &mut self,
+        program: &Program<'_>,
+    ) -> Outcome<Result<Built, CompileError>> {
         let (started, shared) = (Instant::now(), self.shared.clone());
         let backend = self.backend()?;
         if program.unit.needs_frames() {
@@ -136,17 +186,28 @@ impl Session {
             if let Some(stale) = staleness.of_binding(binding)
                 && binding.kind != Kind::Collection
             {
-                self.print(Stream::Stderr, &format!("STALE: `{}`: {}", binding.name, stale.message));
+                self.print(
+                    Stream::Stderr,
+                    &format!("STALE: `{}`: {}", binding.name, stale.message),
+                );
             }
         }
     }
 
     fn loads(&mut self, unit: &Unit, built: &Built, scope: &Scope) -> Vec<wire::Load> {
         let mut loads = self.notebook.wire_loads(unit);
-        for &index in built.changed.iter().filter(|it| !built.fixes.moved.contains(it)) {
+        for &index in built
+            .changed
+            .iter()
+            .filter(|it| !built.fixes.moved.contains(it))
+        {
             let binding = &unit.loads[index].binding;
             loads[index].changed = Some(Store {
-                slot: if binding.kind == Kind::Unique { binding.slot } else { self.notebook.next_id() },
+                slot: if binding.kind == Kind::Unique {
+                    binding.slot
+                } else {
+                    self.notebook.next_id()
+                },
                 snapshot: scope.round_trips(binding.type_name()),
             });
         }
@@ -156,7 +217,10 @@ impl Session {
     fn stores(&mut self, unit: &Unit, built: &Built, scope: &Scope) -> Vec<Store> {
         let store = |local| Store {
             slot: self.notebook.next_id(),
-            snapshot: built.local_types.get(&local).is_some_and(|name| scope.round_trips(name)),
+            snapshot: built
+                .local_types
+                .get(&local)
+                .is_some_and(|name| scope.round_trips(name)),
         };
         (0..unit.locals.len()).map(store).collect()
     }
@@ -168,19 +232,30 @@ impl Session {
         unit: &Unit,
         cell: &Arc<syntax::Label>,
     ) -> Outcome<Finished> {
-        let restored: Vec<bool> = request.loads.iter().map(|load| load.saved.is_some()).collect();
+        let restored: Vec<bool> = request
+            .loads
+            .iter()
+            .map(|load| load.saved.is_some())
+            .collect();
         let Reply::Finished(finished) = self.ask(&Request::Run(request))? else {
             unreachable!("a run is answered in kind");
         };
-        self.backend()?.stuck = finished.stuck;
+        let stuck = &mut self.backend()?.stuck;
+        *stuck = finished.stuck && (*stuck || finished.failure.is_some());
         for (index, binding) in unit.loads.iter().map(|load| &load.binding).enumerate() {
             let version = match self.notebook.slots.get(&binding.slot) {
                 Some(&SlotState::Held { version }) => version,
                 _ if restored[index] => binding.version,
                 _ => continue,
             };
-            let state = if finished.stored.iter().any(|stored| stored.0 == binding.slot) {
-                SlotState::Held { version: version + 1 }
+            let state = if finished
+                .stored
+                .iter()
+                .any(|stored| stored.0 == binding.slot)
+            {
+                SlotState::Held {
+                    version: version + 1,
+                }
             } else if !finished.consumed.contains(&index) {
                 SlotState::Held { version }
             } else if binding.snapshot.is_some() {
@@ -211,25 +286,51 @@ impl Session {
                     (&old.name, true, old.type_name.clone())
                 }
                 Read::Local(local) if run.unit.locals[local].is_last => {
-                    let unkept = built.fixes.unkept.get(&local).copied().unwrap_or(Unkept::Moved);
-                    let type_name = built.local_types.get(&local).ok_or(unkept.explain().to_owned());
+                    let unkept = built
+                        .fixes
+                        .unkept
+                        .get(&local)
+                        .copied()
+                        .unwrap_or(Unkept::Moved);
+                    let type_name = built
+                        .local_types
+                        .get(&local)
+                        .ok_or(unkept.explain().to_owned());
                     let local = &run.unit.locals[local];
-                    (&local.name, local.mutable, type_name.and_then(|name| nameable(name)))
+                    (
+                        &local.name,
+                        local.mutable,
+                        type_name.and_then(|name| nameable(name)),
+                    )
                 }
                 Read::Local(_) => continue,
             };
             let (type_name, value) = match stored.remove(&slot) {
                 Some(value) => (type_name, value),
-                None => (type_name.and(Err("has no value: the cell returned early".into())), Default::default()),
+                None => (
+                    type_name.and(Err("has no value: the cell returned early".into())),
+                    Default::default(),
+                ),
             };
-            let state = self.notebook.slots.entry(slot).or_insert(SlotState::Held { version: 0 });
+            let statement = run.definers[&output];
+            let is_closure = matches!(run.unit.parsed.statements[statement].form, Form::Closure(_));
+            let state = self
+                .notebook
+                .slots
+                .entry(slot)
+                .or_insert(SlotState::Held { version: 0 });
             bindings.push(Arc::new(Binding {
                 name: name.clone(),
                 cell: run.unit.parsed.source.cell.clone(),
                 run: run.id,
-                statement: run.definers[&output],
+                identity: run.identities[statement].filter(|_| is_closure && !mutable),
+                statement,
                 fingerprints: scope.fingerprints_in(type_name.as_deref().unwrap_or_default()),
-                version: if let SlotState::Held { version } = state { *version } else { 0 },
+                version: if let SlotState::Held { version } = state {
+                    *version
+                } else {
+                    0
+                },
                 kind: value.kind,
                 snapshot: value.snapshot,
                 mutable,
@@ -258,7 +359,10 @@ impl Session {
 
 /// The type, or why another cell cannot write it.
 fn nameable(type_name: &str) -> Result<String, String> {
-    match ["{", "impl ", "__run"].iter().any(|mark| type_name.contains(mark)) {
+    match ["{", "impl ", "__run"]
+        .iter()
+        .any(|mark| type_name.contains(mark))
+    {
         false => Ok(type_name.to_owned()),
         true => Err(format!(
             "has the type `{}`, which other cells cannot name; \

@@ -22,7 +22,9 @@ impl Report {
 }
 
 fn path(found: Option<impl AsRef<std::path::Path>>, cure: &str) -> Result<String, String> {
-    found.map(|path| path.as_ref().display().to_string()).ok_or(cure.into())
+    found
+        .map(|path| path.as_ref().display().to_string())
+        .ok_or(cure.into())
 }
 
 pub fn run(home: &Home) -> Result<()> {
@@ -33,29 +35,60 @@ pub fn run(home: &Home) -> Result<()> {
         Err(error) => report.check("Rust", true, Err(format!("{error:#}"))),
         Ok(libraries) => {
             let toolchain = &libraries.toolchain;
-            let numbers = |text: &str| text.split('.').take(2).map(str::parse).map(Result::ok).collect();
+            let numbers = |text: &str| {
+                text.split('.')
+                    .take(2)
+                    .map(str::parse)
+                    .map(Result::ok)
+                    .collect()
+            };
             let least: Vec<Option<u32>> = numbers(env!("CARGO_PKG_RUST_VERSION"));
             let version = match numbers(&toolchain.release) >= least {
                 true => Ok(toolchain.release.clone()),
-                false => Err(format!("{} is too old; run `rustup update`", toolchain.release)),
+                false => Err(format!(
+                    "{} is too old; run `rustup update`",
+                    toolchain.release
+                )),
             };
             report.check("Rust", true, version);
             for part in Part::ALL {
                 let dir = libraries.is_built(part).then_some(&libraries.dir);
-                let cure = format!("not built for Rust {}; run `beamcell install`", toolchain.release);
+                let cure = format!(
+                    "not built for Rust {}; run `beamcell install`",
+                    toolchain.release
+                );
                 report.check(part.title(), true, path(dir, &cure));
             }
-            let source = toolchain.library_source(std::env::var_os("RUST_SRC_PATH").map(Into::into));
+            let source =
+                toolchain.library_source(std::env::var_os("RUST_SRC_PATH").map(Into::into));
             let cure = "completion knows `String` and the like only with it; \
                         run `rustup component add rust-src`, or set RUST_SRC_PATH";
             report.check("Rust's library source", false, path(source, cure));
         }
     }
-    let kernelspec = install::receipts(home)?.into_iter().find(|dir| dir.join("kernel.json").exists());
-    report.check("kernelspec", true, path(kernelspec, "run `beamcell install`"));
+    let kernelspec = install::receipts(home)?
+        .into_iter()
+        .find(|dir| dir.join("kernel.json").exists());
+    report.check(
+        "kernelspec",
+        true,
+        path(kernelspec, "run `beamcell install`"),
+    );
     let python = lab::python().map_err(|error| error.to_string());
-    report.check("Python", false, python.map(|path| path.display().to_string()));
-    report.check("JupyterLab", false, path(lab::jupyter_lab(home), "`beamcell lab` installs it"));
-    ensure!(report.missing == 0, "{} of these are missing", report.missing);
+    report.check(
+        "Python",
+        false,
+        python.map(|path| path.display().to_string()),
+    );
+    report.check(
+        "JupyterLab",
+        false,
+        path(lab::jupyter_lab(home), "`beamcell lab` installs it"),
+    );
+    ensure!(
+        report.missing == 0,
+        "{} of these are missing",
+        report.missing
+    );
     Ok(())
 }

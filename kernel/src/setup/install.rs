@@ -35,14 +35,21 @@ impl Location {
             Some(prefix) => prefix.join("share/jupyter"),
             None if self.sys_prefix => {
                 let python = super::lab::python()?;
-                let output = Command::new(python).args(["-c", "import sys; print(sys.prefix)"]).output()?;
-                ensure!(output.status.success(), "Python did not say where its environment is");
+                let output = Command::new(python)
+                    .args(["-c", "import sys; print(sys.prefix)"])
+                    .output()?;
+                ensure!(
+                    output.status.success(),
+                    "Python did not say where its environment is"
+                );
                 Path::new(String::from_utf8(output.stdout)?.trim_end()).join("share/jupyter")
             }
             None => jupyter_zmq_client::user_data_dir()?,
         };
         let chosen = std::env::var_os("JUPYTER_DATA_DIR").filter(|it| !it.is_empty());
-        let data = chosen.filter(|_| self.prefix.is_none() && !self.sys_prefix).map_or(data, PathBuf::from);
+        let data = chosen
+            .filter(|_| self.prefix.is_none() && !self.sys_prefix)
+            .map_or(data, PathBuf::from);
         Ok(std::path::absolute(data.join("kernels/beamcell"))?)
     }
 }
@@ -52,7 +59,10 @@ pub fn install(home: &Home, location: &Location) -> Result<()> {
     build(&libraries, Part::Core)?;
     register(home, &dir)?;
     build(&libraries, Part::Frames)?;
-    println!("Installed the kernel \"Beamcell (Rust)\" in {}", dir.display());
+    println!(
+        "Installed the kernel \"Beamcell (Rust)\" in {}",
+        dir.display()
+    );
     Ok(())
 }
 
@@ -75,7 +85,13 @@ pub(super) fn build(libraries: &Libraries, part: Part) -> Result<()> {
         Ok(())
     });
     eprint!("{}", if in_terminal { "\r\x1b[K" } else { "" });
-    built.inspect(|()| eprintln!("Built {} in {} s", part.title(), started.elapsed().as_secs()))
+    built.inspect(|()| {
+        eprintln!(
+            "Built {} in {} s",
+            part.title(),
+            started.elapsed().as_secs()
+        )
+    })
 }
 
 pub(super) fn receipts(home: &Home) -> Result<BTreeSet<PathBuf>> {
@@ -94,7 +110,9 @@ pub(super) fn register(home: &Home, dir: &Path) -> Result<()> {
     fs::write(home.receipts(), serde_json::to_vec(&receipts)?)?;
 
     // A kernel may be running the old copy, which can be replaced but not written to.
-    let draft = tempfile::NamedTempFile::new_in(dir).with_context(cannot_write)?.into_temp_path();
+    let draft = tempfile::NamedTempFile::new_in(dir)
+        .with_context(cannot_write)?
+        .into_temp_path();
     fs::copy(std::env::current_exe()?, &draft).with_context(cannot_write)?;
     draft.persist(dir.join(BINARY))?;
     for (name, contents) in sources::files(&KERNELSPEC) {
@@ -113,7 +131,11 @@ pub(super) fn register(home: &Home, dir: &Path) -> Result<()> {
 }
 
 pub fn uninstall(home: &Home) -> Result<()> {
-    let locks = walkdir::WalkDir::new(home.cache()).min_depth(3).max_depth(3).into_iter().flatten();
+    let locks = walkdir::WalkDir::new(home.cache())
+        .min_depth(3)
+        .max_depth(3)
+        .into_iter()
+        .flatten();
     for lock in locks.filter(|entry| entry.file_name() == "lock") {
         if File::open(lock.path())?.try_lock().is_err() {
             bail!("a kernel or a build is still running; stop it first");
@@ -121,10 +143,14 @@ pub fn uninstall(home: &Home) -> Result<()> {
     }
     let mut removed = Vec::new();
     for dir in receipts(home)?.into_iter().filter(|dir| dir.exists()) {
-        for name in sources::files(&KERNELSPEC).into_keys().chain([BINARY.into()]) {
+        for name in sources::files(&KERNELSPEC)
+            .into_keys()
+            .chain([BINARY.into()])
+        {
             let path = dir.join(name);
             if path.exists() {
-                fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+                fs::remove_file(&path)
+                    .with_context(|| format!("cannot remove {}", path.display()))?;
             }
         }
         // Stays if the user has put something in it.
@@ -135,7 +161,9 @@ pub fn uninstall(home: &Home) -> Result<()> {
         fs::remove_dir_all(home.cache())?;
         removed.push(home.cache());
     }
-    removed.iter().for_each(|path| println!("Removed {}", path.display()));
+    removed
+        .iter()
+        .for_each(|path| println!("Removed {}", path.display()));
     if removed.is_empty() {
         println!("Nothing is installed for {}", home.root().display());
     }

@@ -21,18 +21,37 @@ pub(super) fn python() -> Result<PathBuf> {
 /// The user's own JupyterLab, or else the private one if that has been made.
 pub(super) fn jupyter_lab(home: &Home) -> Option<PathBuf> {
     // A version manager's launcher may be on the path with nothing behind it.
-    let works = |lab: &PathBuf| Command::new(lab).arg("--version").output().is_ok_and(|it| it.status.success());
+    let works = |lab: &PathBuf| {
+        Command::new(lab)
+            .arg("--version")
+            .output()
+            .is_ok_and(|it| it.status.success())
+    };
     let private = home.environment().join("bin/jupyter-lab");
-    which::which("jupyter-lab").into_iter().chain([private]).find(works)
+    which::which("jupyter-lab")
+        .into_iter()
+        .chain([private])
+        .find(works)
 }
 
 fn make_environment(home: &Home) -> Result<PathBuf> {
     let dir = home.environment();
-    eprintln!("JupyterLab was not found, so it is being installed in {}", dir.display());
-    let made = Command::new(python()?).args(["-m", "venv", "--clear"]).arg(&dir).status()?;
-    ensure!(made.success(), "Python cannot make an environment; on Debian, install python3-venv");
+    eprintln!(
+        "JupyterLab was not found, so it is being installed in {}",
+        dir.display()
+    );
+    let made = Command::new(python()?)
+        .args(["-m", "venv", "--clear"])
+        .arg(&dir)
+        .status()?;
+    ensure!(
+        made.success(),
+        "Python cannot make an environment; on Debian, install python3-venv"
+    );
     let mut pip = Command::new(dir.join("bin/python"));
-    let installed = pip.args(["-m", "pip", "install", "--quiet", "jupyterlab>=4"]).status()?;
+    let installed = pip
+        .args(["-m", "pip", "install", "--quiet", "jupyterlab>=4"])
+        .status()?;
     ensure!(installed.success(), "pip could not install JupyterLab");
     jupyter_lab(home).context("JupyterLab was installed, but does not start")
 }
@@ -41,7 +60,11 @@ fn make_environment(home: &Home) -> Result<PathBuf> {
 fn copy_notebooks(dir: &Path) -> Result<()> {
     for (name, contents) in sources::files(&NOTEBOOKS) {
         let path = dir.join(&name);
-        if !path.exists() && !name.iter().any(|part| part.as_encoded_bytes().starts_with(b".")) {
+        if !path.exists()
+            && !name
+                .iter()
+                .any(|part| part.as_encoded_bytes().starts_with(b"."))
+        {
             let written = fs::create_dir_all(path.parent().unwrap_or(dir));
             let written = written.and_then(|()| fs::write(&path, contents));
             written.with_context(|| format!("cannot write {}", path.display()))?;
@@ -61,12 +84,17 @@ pub fn run(home: &Home, dir: &Path, arguments: &[String]) -> Result<()> {
         let mut builder = libraries.builder(Command::new(std::env::current_exe()?), Part::Frames);
         // SAFETY: `nice` is a plain system call. It keeps cells quick while the build goes on.
         unsafe {
- builder.pre_exec(|| { libc::nice(15); Ok(()) })
-};
+            builder.pre_exec(|| {
+                libc::nice(15);
+                Ok(())
+            })
+        };
         builder.stderr(Stdio::null()).spawn()?;
     }
     let mut command = Command::new(lab);
-    command.current_dir(dir).arg(format!("--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"));
+    command
+        .current_dir(dir)
+        .arg(format!("--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"));
     // Jupyter refuses to run as root, as in a container, unless told.
     command.args(nix::unistd::geteuid().is_root().then_some("--allow-root"));
     Err(command.args(arguments).exec()).context("cannot start JupyterLab")

@@ -55,7 +55,10 @@ pub struct Libraries {
 /// The crates in a folder of libraries, each with its path.
 pub fn crates(dir: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let mut crates = BTreeMap::new();
-    for index in Part::ALL.into_iter().flat_map(|part| fs::read(part.index(dir))) {
+    for index in Part::ALL
+        .into_iter()
+        .flat_map(|part| fs::read(part.index(dir)))
+    {
         let files: BTreeMap<String, PathBuf> = serde_json::from_slice(&index)?;
         crates.extend(files.into_iter().map(|(name, file)| (name, dir.join(file))));
     }
@@ -86,7 +89,9 @@ impl Libraries {
     pub fn find(home: &Home) -> Result<Libraries> {
         let toolchain = Toolchain::find()?;
         Ok(Libraries {
-            dir: home.libraries().join(format!("{}-{}", toolchain.id, sources::id())),
+            dir: home
+                .libraries()
+                .join(format!("{}-{}", toolchain.id, sources::id())),
             build_dir: home.builds().join(&toolchain.id),
             home: home.clone(),
             toolchain,
@@ -107,7 +112,8 @@ impl Libraries {
 
     /// While the file is open, a newer version of Beamcell does not remove these libraries.
     pub fn hold(&self) -> Result<File> {
-        fs::create_dir_all(&self.dir).with_context(|| format!("cannot create {}", self.dir.display()))?;
+        fs::create_dir_all(&self.dir)
+            .with_context(|| format!("cannot create {}", self.dir.display()))?;
         let file = File::create(self.dir.join("in-use"))?;
         file.lock_shared()?;
         Ok(file)
@@ -115,7 +121,9 @@ impl Libraries {
 
     /// The command that builds a part in another process. `beamcell` runs this binary.
     pub fn builder(&self, mut beamcell: Command, part: Part) -> Command {
-        beamcell.args(["build", part.name()]).env(super::HOME_VARIABLE, self.home.root());
+        beamcell
+            .args(["build", part.name()])
+            .env(super::HOME_VARIABLE, self.home.root());
         beamcell.stdin(Stdio::null()).stdout(Stdio::null());
         beamcell
     }
@@ -131,18 +139,32 @@ impl Libraries {
             return Ok(());
         }
         let mut log = tempfile::tempfile()?;
-        let mut builder = self.builder(beamcell, part).stderr(log.try_clone()?).spawn()?;
+        let mut builder = self
+            .builder(beamcell, part)
+            .stderr(log.try_clone()?)
+            .spawn()?;
         while builder.try_wait()?.is_none() {
             let progress = fs::read_to_string(self.build_dir.join("progress")).unwrap_or_default();
-            let progress = if progress.is_empty() { "starting" } else { &progress };
+            let progress = if progress.is_empty() {
+                "starting"
+            } else {
+                &progress
+            };
             let title = part.title();
-            report(&format!("Building {title}, once for Rust {}: {progress}", self.toolchain.release))?;
+            report(&format!(
+                "Building {title}, once for Rust {}: {progress}",
+                self.toolchain.release
+            ))?;
             std::thread::sleep(Duration::from_millis(100));
         }
         let mut message = String::new();
         log.rewind()?;
         log.read_to_string(&mut message)?;
-        ensure!(self.is_built(part), "{}", message.trim_start_matches("beamcell: ").trim_end());
+        ensure!(
+            self.is_built(part),
+            "{}",
+            message.trim_start_matches("beamcell: ").trim_end()
+        );
         Ok(())
     }
 
@@ -167,12 +189,27 @@ impl Libraries {
         let mut cargo = Command::new(&self.toolchain.cargo);
         // Both packages are named for either part, so that their shared dependencies get the same
         // features and are built once.
-        cargo.args(["build", "--release", "-p", "beamcell-host", "-p", "beamcell-frames"]);
+        cargo.args([
+            "build",
+            "--release",
+            "-p",
+            "beamcell-host",
+            "-p",
+            "beamcell-frames",
+        ]);
         cargo.args((part == Part::Core).then_some("--bin=beamcell-host"));
         cargo.args(["--message-format=json-render-diagnostics", "--color=never"]);
         for (name, _) in std::env::vars_os() {
-            let changes_output = ["CARGO_PROFILE_", "CARGO_BUILD_TARGET", "CARGO_BUILD_BUILD_DIR", "CARGO_INCREMENTAL"];
-            if changes_output.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            let changes_output = [
+                "CARGO_PROFILE_",
+                "CARGO_BUILD_TARGET",
+                "CARGO_BUILD_BUILD_DIR",
+                "CARGO_INCREMENTAL",
+            ];
+            if changes_output
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
                 cargo.env_remove(name);
             }
         }
@@ -181,19 +218,35 @@ impl Libraries {
             .env("RUSTC", &self.toolchain.rustc)
             .env("CARGO_TARGET_DIR", self.build_dir.join("target"))
             .env("CARGO_ENCODED_RUSTFLAGS", "-Cprefer-dynamic")
-            .envs([("CARGO_TERM_PROGRESS_WHEN", "always"), ("CARGO_TERM_PROGRESS_WIDTH", "100")])
+            .envs([
+                ("CARGO_TERM_PROGRESS_WHEN", "always"),
+                ("CARGO_TERM_PROGRESS_WIDTH", "100"),
+            ])
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .context("cannot run cargo")?;
-        let (stdout, stderr) = cargo.stdout.take().zip(cargo.stderr.take()).context("both are piped")?;
+        let (stdout, stderr) = cargo
+            .stdout
+            .take()
+            .zip(cargo.stderr.take())
+            .context("both are piped")?;
         let (artifacts, log) = std::thread::scope(|scope| {
             let log = scope.spawn(|| self.follow_progress(stderr));
             let lines = BufReader::new(stdout).lines().map_while(Result::ok);
-            (lines.filter_map(|line| serde_json::from_str(&line).ok()).collect(), log.join())
+            (
+                lines
+                    .filter_map(|line| serde_json::from_str(&line).ok())
+                    .collect(),
+                log.join(),
+            )
         });
         if !cargo.wait()?.success() {
-            bail!("cannot build {}; `beamcell doctor` may say why\n{}", part.title(), log.unwrap_or_default());
+            bail!(
+                "cannot build {}; `beamcell doctor` may say why\n{}",
+                part.title(),
+                log.unwrap_or_default()
+            );
         }
         Ok(artifacts)
     }
@@ -202,7 +255,10 @@ impl Libraries {
     fn follow_progress(&self, stderr: impl Read) -> String {
         let mut log = String::new();
         for chunk in BufReader::new(stderr).split(b'\r').map_while(Result::ok) {
-            for line in String::from_utf8_lossy(&chunk).replace("\x1b[K", "").lines() {
+            for line in String::from_utf8_lossy(&chunk)
+                .replace("\x1b[K", "")
+                .lines()
+            {
                 let (verb, rest) = line.trim().split_once(' ').unwrap_or_default();
                 let progress = match verb {
                     "Building" => rest.split_once("] ").map_or(rest, |parts| parts.1),
@@ -232,13 +288,22 @@ impl Libraries {
         for artifact in artifacts {
             // What is not optimized serves only the build, except for macros.
             if artifact.profile.opt_level != "0" || artifact.target.kind == ["proc-macro"] {
-                let file = artifact.filenames.iter().find(|it| it.extension() != Some("rmeta".as_ref()));
-                index.insert(&artifact.target.name, link(file.context("a crate has a file")?)?);
+                let file = artifact
+                    .filenames
+                    .iter()
+                    .find(|it| it.extension() != Some("rmeta".as_ref()));
+                index.insert(
+                    &artifact.target.name,
+                    link(file.context("a crate has a file")?)?,
+                );
             }
         }
         if part == Part::Core {
             sources::unpack(&self.source())?;
-            for path in fs::read_dir(&self.toolchain.library_dir)?.flatten().map(|it| it.path()) {
+            for path in fs::read_dir(&self.toolchain.library_dir)?
+                .flatten()
+                .map(|it| it.path())
+            {
                 if path.extension() == Some(std::env::consts::DLL_EXTENSION.as_ref()) {
                     link(&path)?;
                 }
@@ -252,8 +317,13 @@ impl Libraries {
     /// Removes other versions' libraries for this compiler, where no kernel is using them.
     fn remove_older(&self) -> Result<()> {
         for entry in fs::read_dir(self.home.libraries())?.flatten() {
-            let is_sibling = entry.file_name().to_string_lossy().starts_with(&self.toolchain.id);
-            if is_sibling && File::open(entry.path().join("in-use")).is_ok_and(|it| it.try_lock().is_ok()) {
+            let is_sibling = entry
+                .file_name()
+                .to_string_lossy()
+                .starts_with(&self.toolchain.id);
+            if is_sibling
+                && File::open(entry.path().join("in-use")).is_ok_and(|it| it.try_lock().is_ok())
+            {
                 fs::remove_dir_all(entry.path())?;
             }
         }

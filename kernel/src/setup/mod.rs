@@ -22,11 +22,15 @@ pub struct Home(PathBuf);
 
 impl Home {
     pub fn find() -> Result<Home> {
-        let mut named = [HOME_VARIABLE, INSTALLED_HOME_VARIABLE].into_iter().filter_map(std::env::var_os);
+        let mut named = [HOME_VARIABLE, INSTALLED_HOME_VARIABLE]
+            .into_iter()
+            .filter_map(std::env::var_os);
         let chosen = named.find(|path| !path.is_empty());
         let usual = || Some(dirs::cache_dir()?.join("beamcell"));
         let root = chosen.map(PathBuf::from).or_else(usual);
-        Ok(Home(std::path::absolute(root.context("there is no home folder; set BEAMCELL_HOME")?)?))
+        Ok(Home(std::path::absolute(
+            root.context("there is no home folder; set BEAMCELL_HOME")?,
+        )?))
     }
 
     pub fn root(&self) -> &std::path::Path {

@@ -23,7 +23,10 @@ pub(super) fn files(dir: &Dir<'static>) -> BTreeMap<PathBuf, &'static [u8]> {
 /// Changes with any of the source.
 pub(super) fn id() -> String {
     let mut hasher = Xxh3::new();
-    for contents in files(&RUNTIME).into_values().chain([MANIFEST.as_bytes(), LOCK.as_bytes()]) {
+    for contents in files(&RUNTIME)
+        .into_values()
+        .chain([MANIFEST.as_bytes(), LOCK.as_bytes()])
+    {
         hasher.update(contents);
     }
     format!("{:08x}", hasher.digest() as u32)
@@ -33,17 +36,24 @@ pub(super) fn id() -> String {
 /// so that Cargo builds only what changed.
 pub(super) fn unpack(dir: &Path) -> Result<()> {
     let mut manifest: toml::Table = MANIFEST.parse()?;
-    let workspace = manifest["workspace"].as_table_mut().context("the manifest is a workspace")?;
+    let workspace = manifest["workspace"]
+        .as_table_mut()
+        .context("the manifest is a workspace")?;
     workspace.remove("default-members");
     workspace.insert("members".into(), vec!["runtime/*"].into());
     let manifest = manifest.to_string();
 
     let runtime = files(&RUNTIME).into_iter();
-    let mut wanted: BTreeMap<PathBuf, &[u8]> =
-        runtime.map(|(path, contents)| (dir.join("runtime").join(path), contents)).collect();
+    let mut wanted: BTreeMap<PathBuf, &[u8]> = runtime
+        .map(|(path, contents)| (dir.join("runtime").join(path), contents))
+        .collect();
     wanted.insert(dir.join("Cargo.toml"), manifest.as_bytes());
     wanted.insert(dir.join("Cargo.lock"), LOCK.as_bytes());
-    for entry in walkdir::WalkDir::new(dir).contents_first(true).into_iter().flatten() {
+    for entry in walkdir::WalkDir::new(dir)
+        .contents_first(true)
+        .into_iter()
+        .flatten()
+    {
         match entry.file_type().is_dir() {
             // Fails unless the folder is empty.
             true => drop(fs::remove_dir(entry.path())),
@@ -54,7 +64,8 @@ pub(super) fn unpack(dir: &Path) -> Result<()> {
     for (path, contents) in wanted {
         if fs::read(&path).ok().as_deref() != Some(contents) {
             fs::create_dir_all(path.parent().unwrap_or(dir))?;
-            fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+            fs::write(&path, contents)
+                .with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
     Ok(())

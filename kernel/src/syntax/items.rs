@@ -36,8 +36,13 @@ pub enum ItemKind {
     /// One name or glob of a `use`. Always compiled, since it may bring a trait into scope.
     Use,
     /// One function or constant of an inherent `impl`.
-    Member { owner: String, name: String },
-    TraitImpl { header: Vec<String> },
+    Member {
+        owner: String,
+        name: String,
+    },
+    TraitImpl {
+        header: Vec<String>,
+    },
     /// A `:dep`. Its hash is of the crate as it was built.
     Crate,
     Other,
@@ -49,13 +54,19 @@ pub enum Part {
     /// Generated text, and the place in the source that errors in it point at.
     Text(String, usize),
     /// A `static`, as the one cell that defines it has it and as all others declare it.
-    Static { definition: Range<usize>, declaration: String },
+    Static {
+        definition: Range<usize>,
+        declaration: String,
+    },
 }
 
 impl Item {
     /// Whether it is code of the notebook's own that a statement could call.
     pub fn is_function(&self) -> bool {
-        matches!(self.kind, ItemKind::Value | ItemKind::Member { .. } | ItemKind::TraitImpl { .. })
+        matches!(
+            self.kind,
+            ItemKind::Value | ItemKind::Member { .. } | ItemKind::TraitImpl { .. }
+        )
     }
 }
 
@@ -83,12 +94,17 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
     let (key, kind) = match node {
         I::Struct(it) => {
             make_public(&it.vis, range_of(&it.struct_token).start);
-            it.fields.iter().for_each(|field| make_public(&field.vis, field_start(field)));
+            it.fields
+                .iter()
+                .for_each(|field| make_public(&field.vis, field_start(field)));
             (it.ident.to_string(), a_type(Vec::new()))
         }
         I::Union(it) => {
             make_public(&it.vis, range_of(&it.union_token).start);
-            it.fields.named.iter().for_each(|field| make_public(&field.vis, field_start(field)));
+            it.fields
+                .named
+                .iter()
+                .for_each(|field| make_public(&field.vis, field_start(field)));
             (it.ident.to_string(), a_type(Vec::new()))
         }
         I::Enum(it) => {
@@ -100,7 +116,10 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
             (it.ident.to_string(), a_type(Vec::new()))
         }
         I::Trait(it) => {
-            let keyword = it.unsafety.as_ref().map_or(range_of(&it.trait_token), range_of);
+            let keyword = it
+                .unsafety
+                .as_ref()
+                .map_or(range_of(&it.trait_token), range_of);
             make_public(&it.vis, keyword.start);
             let methods = it.items.iter().filter_map(|member| match member {
                 syn::TraitItem::Fn(method) => Some(method.sig.ident.to_string()),
@@ -113,7 +132,9 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
         I::Const(it) => (it.ident.to_string(), ItemKind::Value),
         I::Static(it) => (it.ident.to_string(), ItemKind::Value),
         I::Type(it) => (it.ident.to_string(), ItemKind::Other),
-        I::Macro(syn::ItemMacro { ident: Some(name), .. }) => (format!("{name}!"), ItemKind::Macro),
+        I::Macro(syn::ItemMacro {
+            ident: Some(name), ..
+        }) => (format!("{name}!"), ItemKind::Macro),
         I::Use(it) => {
             let mut imports = Vec::new();
             let root = if it.leading_colon.is_some() { "::" } else { "" };
@@ -126,12 +147,25 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
                 let words = Names::in_text(&header).words.into_iter().collect();
                 (header, ItemKind::TraitImpl { header: words })
             }
-            None => return it.items.iter().map(|member| read_member(it, member, source)).collect(),
+            None => {
+                return it
+                    .items
+                    .iter()
+                    .map(|member| read_member(it, member, source))
+                    .collect();
+            }
         },
         _ => (tokens_of(node), ItemKind::Use),
     };
     let parts = scan.parts(range_of(node), &public);
-    Ok(vec![item(key, kind, source, parts, finder.names, &tokens_of(node))])
+    Ok(vec![item(
+        key,
+        kind,
+        source,
+        parts,
+        finder.names,
+        &tokens_of(node),
+    )])
 }
 
 fn item(
@@ -144,7 +178,11 @@ fn item(
 ) -> Arc<Item> {
     static INSTANCES: AtomicU64 = AtomicU64::new(1);
     let has_state = parts.iter().any(|part| matches!(part, Part::Static { .. }));
-    let instance = if has_state { INSTANCES.fetch_add(1, Relaxed) } else { 0 };
+    let instance = if has_state {
+        INSTANCES.fetch_add(1, Relaxed)
+    } else {
+        0
+    };
     Arc::new(Item {
         key,
         kind,
@@ -173,20 +211,34 @@ fn read_member(
         }
     };
     let key = format!("{}::{name}", tokens_of(owner));
-    let header = syn::ItemImpl { items: Vec::new(), ..block.clone() };
+    let header = syn::ItemImpl {
+        items: Vec::new(),
+        ..block.clone()
+    };
     let (mut finder, mut scan) = (Finder::default(), Scan::default());
     finder.visit_item_impl(&header);
     finder.visit_impl_item(member);
     scan.visit_impl_item(member);
     let braces = block.brace_token.span;
-    let mut parts = vec![Part::Source(range_of(block).start..braces.open().byte_range().end)];
+    let mut parts = vec![Part::Source(
+        range_of(block).start..braces.open().byte_range().end,
+    )];
     parts.extend(scan.parts(range_of(member), &[]));
     parts.push(Part::Source(braces.close().byte_range()));
     let owner = tokens_of(owner);
-    let mut words = owner.split(' ').filter(|word| !["dyn", "crate", "::"].contains(word));
+    let mut words = owner
+        .split(' ')
+        .filter(|word| !["dyn", "crate", "::"].contains(word));
     let owner = words.next().unwrap_or_default().to_owned();
     let tokens = tokens_of(&header) + &tokens_of(member);
-    Ok(item(key, ItemKind::Member { owner, name }, source, parts, finder.names, &tokens))
+    Ok(item(
+        key,
+        ItemKind::Member { owner, name },
+        source,
+        parts,
+        finder.names,
+        &tokens,
+    ))
 }
 
 fn read_use(tree: &syn::UseTree, prefix: &str, source: &Arc<Source>, out: &mut Vec<Arc<Item>>) {
@@ -199,16 +251,29 @@ fn read_use(tree: &syn::UseTree, prefix: &str, source: &Arc<Source>, out: &mut V
             return read_use(&it.tree, &format!("{prefix}{}::", it.ident), source, out);
         }
         syn::UseTree::Group(it) => {
-            return it.items.iter().for_each(|tree| read_use(tree, prefix, source, out));
+            return it
+                .items
+                .iter()
+                .for_each(|tree| read_use(tree, prefix, source, out));
         }
         syn::UseTree::Glob(_) => (format!("{prefix}*"), format!("{prefix}*")),
         syn::UseTree::Name(it) => {
             let path = path_to(&it.ident);
-            (path.rsplit("::").next().unwrap_or_default().to_owned(), path)
+            (
+                path.rsplit("::").next().unwrap_or_default().to_owned(),
+                path,
+            )
         }
         syn::UseTree::Rename(it) => {
             let path = format!("{} as {}", path_to(&it.ident), it.rename);
-            (if it.rename == "_" { path.clone() } else { it.rename.to_string() }, path)
+            (
+                if it.rename == "_" {
+                    path.clone()
+                } else {
+                    it.rename.to_string()
+                },
+                path,
+            )
         }
     };
     // `use regex;` would hide the crate that it names.
@@ -236,9 +301,17 @@ impl Scan {
     fn parts(&self, range: Range<usize>, public: &[usize]) -> Vec<Part> {
         let statics = self.statics.iter().map(|(definition, declaration)| {
             let (definition, declaration) = (definition.clone(), declaration.clone());
-            (definition.clone(), Part::Static { definition, declaration })
+            (
+                definition.clone(),
+                Part::Static {
+                    definition,
+                    declaration,
+                },
+            )
         });
-        let public = public.iter().map(|&at| (at..at, Part::Text("pub ".into(), at)));
+        let public = public
+            .iter()
+            .map(|&at| (at..at, Part::Text("pub ".into(), at)));
         let mut edits: Vec<(Range<usize>, Part)> = statics.chain(public).collect();
         edits.sort_by_key(|edit| edit.0.start);
         let (mut parts, mut done) = (Vec::new(), range.start);
@@ -291,7 +364,8 @@ struct StaticLifetimes;
 
 impl syn::visit_mut::VisitMut for StaticLifetimes {
     fn visit_type_reference_mut(&mut self, node: &mut syn::TypeReference) {
-        node.lifetime.get_or_insert_with(|| syn::parse_quote!('static));
+        node.lifetime
+            .get_or_insert_with(|| syn::parse_quote!('static));
         self.visit_type_mut(&mut node.elem);
     }
 

@@ -75,7 +75,9 @@ pub fn parse(source: &Arc<Source>) -> Result<Parsed, SyntaxError> {
     for (index, node) in nodes.iter().enumerate() {
         match node {
             syn::Stmt::Item(item) => parsed.items.extend(items::read(item, source)?),
-            _ => parsed.statements.push(statements::read(node, index + 1 == count)),
+            _ => parsed
+                .statements
+                .push(statements::read(node, index + 1 == count)),
         }
     }
     Ok(parsed)
@@ -97,7 +99,10 @@ fn lex(text: &str) -> Result<TokenStream, SyntaxError> {
         let (message, incomplete) = match rest.chars().next() {
             Some(c @ ('(' | '[' | '{')) => (format!("this `{c}` is not closed"), true),
             Some(c @ (')' | ']' | '}')) => (format!("this `{c}` closes nothing"), false),
-            Some('"') => ("this string is not closed, or has a bad escape".into(), true),
+            Some('"') => (
+                "this string is not closed, or has a bad escape".into(),
+                true,
+            ),
             Some('/') => ("this comment is not closed".into(), true),
             Some('\'') => ("a `char` is one character; text goes in `\"`".into(), false),
             _ => ("this is not Rust".into(), false),

@@ -27,7 +27,10 @@ impl Names {
     pub fn in_text(text: &str) -> Names {
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
         Names {
-            words: words.filter(|word| !word.is_empty()).map(String::from).collect(),
+            words: words
+                .filter(|word| !word.is_empty())
+                .map(String::from)
+                .collect(),
             ..Names::default()
         }
     }
@@ -70,8 +73,21 @@ pub(super) struct Finder {
 
 /// The macros whose first string may capture variables.
 const FORMATTERS: &[&str] = &[
-    "assert", "assert_eq", "assert_ne", "eprint", "eprintln", "format", "format_args", "panic",
-    "print", "println", "todo", "unimplemented", "unreachable", "write", "writeln",
+    "assert",
+    "assert_eq",
+    "assert_ne",
+    "eprint",
+    "eprintln",
+    "format",
+    "format_args",
+    "panic",
+    "print",
+    "println",
+    "todo",
+    "unimplemented",
+    "unreachable",
+    "write",
+    "writeln",
 ];
 
 impl Finder {
@@ -126,7 +142,12 @@ impl Finder {
             let widths = spec.rsplit('$').skip(1);
             let widths = widths.filter_map(|before| before.rsplit(|c| !is_word(c)).next());
             let widths = widths.map(|name| name.trim_start_matches('0'));
-            for name in field.get(1).map(|name| name.as_str()).into_iter().chain(widths) {
+            for name in field
+                .get(1)
+                .map(|name| name.as_str())
+                .into_iter()
+                .chain(widths)
+            {
                 if name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(is_word) {
                     self.value(name.to_owned(), certain);
                 }
@@ -143,7 +164,10 @@ impl Finder {
                     named.extend(lone_name(&assign.left).map(|name| (name, false)));
                     self.visit_expr(&assign.right);
                 }
-                syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => texts.push(text),
+                syn::Expr::Lit(syn::ExprLit {
+                    lit: syn::Lit::Str(text),
+                    ..
+                }) => texts.push(text),
                 _ => self.visit_expr(argument),
             }
         }
@@ -180,9 +204,14 @@ impl<'ast> Visit<'ast> for Finder {
     }
 
     fn visit_path(&mut self, node: &'ast syn::Path) {
-        let names = node.segments.iter().map(|segment| segment.ident.to_string());
+        let names = node
+            .segments
+            .iter()
+            .map(|segment| segment.ident.to_string());
         let names: Vec<String> = names.collect();
-        let first = names.iter().find(|name| !["crate", "self", "super"].contains(&name.as_str()));
+        let first = names
+            .iter()
+            .find(|name| !["crate", "self", "super"].contains(&name.as_str()));
         self.names.items.extend(first.cloned());
         self.names.members.extend(names);
         visit::visit_path(self, node);

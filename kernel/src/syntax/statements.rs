@@ -28,7 +28,10 @@ pub enum Form {
     /// `let name = |..| ..;`
     Closure(Closure),
     /// Shows the variables, which needs no compile if they are collections.
-    Show { variables: Vec<String>, n: Option<usize> },
+    Show {
+        variables: Vec<String>,
+        n: Option<usize>,
+    },
     /// `variable.show_graph()`
     ShowGraph(String),
     /// Any other use of a macro.
@@ -93,7 +96,10 @@ fn let_form(local: &syn::Local) -> Form {
 
 fn expr_form(expr: &Expr, is_tail: bool) -> Form {
     match (expr, lone_name(expr)) {
-        (_, Some(name)) if is_tail => Form::Show { variables: vec![name], n: None },
+        (_, Some(name)) if is_tail => Form::Show {
+            variables: vec![name],
+            n: None,
+        },
         (Expr::Macro(it), _) => macro_form(&it.mac),
         (Expr::MethodCall(call), _) if call.method == "show_graph" && call.args.is_empty() => {
             lone_name(&call.receiver).map_or(Form::Other, Form::ShowGraph)

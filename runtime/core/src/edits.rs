@@ -185,8 +185,15 @@ pub fn made_by(run: u64) -> Made {
         let own = origins.filter(|origin| origin.run == run && origin.statement != usize::MAX);
         own.map(|origin| origin.statement).collect()
     };
-    let Statements { pipelines, watched, results, .. } = &graph.statements;
-    let sinks = graph.nodes().filter(|node| matches!(node.transform, Transform::Write(_)));
+    let Statements {
+        pipelines,
+        watched,
+        results,
+        ..
+    } = &graph.statements;
+    let sinks = graph
+        .nodes()
+        .filter(|node| matches!(node.transform, Transform::Write(_)));
     let lasting = (pipelines.iter().map(|it| it.0)).chain(watched.iter().map(|it| it.0));
     Made {
         collectors: own(&mut results.iter().map(|it| it.0)),

@@ -25,7 +25,9 @@ impl<T> Copy for PCollection<T> {}
 
 impl<T> fmt::Debug for PCollection<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::display::short_type_name(std::any::type_name::<Self>()))
+        f.write_str(&crate::display::short_type_name(
+            std::any::type_name::<Self>(),
+        ))
     }
 }
 

@@ -72,6 +72,6 @@ impl Pipeline {
 
     /// Draws the pipeline: each step with its variable, element type, row count and state.
     pub fn show_graph(self) {
-        crate::display::show(crate::display::Render::render(&self));
+        crate::display::show(crate::display::Render::render(&self, ""));
     }
 }

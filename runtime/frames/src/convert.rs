@@ -15,18 +15,26 @@ pub(crate) fn to_frame(columns: Vec<(String, Column)>) -> PolarsResult<DataFrame
     let series = |(name, column): (String, Column)| {
         Series::from_arrow(name.into(), to_array(column)?).map(Series::into_column)
     };
-    DataFrame::new(height, columns.into_iter().map(series).collect::<Result<_, _>>()?)
+    DataFrame::new(
+        height,
+        columns.into_iter().map(series).collect::<Result<_, _>>()?,
+    )
 }
 
 fn to_array(column: Column) -> PolarsResult<Box<dyn Array>> {
     let len = column.valid.len();
-    let valid = column.valid.contains(&false).then(|| Bitmap::from(column.valid));
+    let valid = column
+        .valid
+        .contains(&false)
+        .then(|| Bitmap::from(column.valid));
     fn numbers<T: NativeType>(values: Vec<T>, valid: Option<Bitmap>) -> PrimitiveArray<T> {
         PrimitiveArray::from_vec(values).with_validity(valid)
     }
     Ok(match column.values {
         Values::Null => NullArray::new(ArrowDataType::Null, len).boxed(),
-        Values::Bool(values) => BooleanArray::from_slice(values).with_validity(valid).boxed(),
+        Values::Bool(values) => BooleanArray::from_slice(values)
+            .with_validity(valid)
+            .boxed(),
         Values::I8(values) => numbers(values, valid).boxed(),
         Values::I16(values) => numbers(values, valid).boxed(),
         Values::I32(values) => numbers(values, valid).boxed(),

@@ -11,7 +11,7 @@ pub trait AsFrame {
 
 impl AsFrame for &&&&Last<'_, DataFrame> {
     fn show_last(&self) {
-        show(render(self.0));
+        show(render(self.0, self.1));
     }
 }
 
@@ -21,11 +21,11 @@ pub trait AsFrameOutcome {
 
 impl AsFrameOutcome for &&&&Last<'_, Result<DataFrame>> {
     fn show_last(&self) {
-        show(render(checked(self.0)));
+        show(render(checked(self.0), self.1));
     }
 }
 
-fn render(frame: &DataFrame) -> Result<Output> {
+fn render(frame: &DataFrame, name: &str) -> Result<Output> {
     let rows = frame.height().min(Table::default_rows());
     let column = |column: &Column| {
         let cell = |row| match column.get(row) {
@@ -40,7 +40,7 @@ fn render(frame: &DataFrame) -> Result<Output> {
         })
     };
     let table = Table {
-        title: "DataFrame".into(),
+        title: if name.is_empty() { "DataFrame" } else { name }.into(),
         columns: frame.columns().iter().map(column).collect::<Result<_>>()?,
         rows: frame.height() as u64,
         cut_short: false,
@@ -56,6 +56,8 @@ fn text(value: &AnyValue<'_>) -> Option<String> {
         AnyValue::Null => return None,
         AnyValue::Float32(x) => format!("{x:?}"),
         AnyValue::Float64(x) => format!("{x:?}"),
-        other => other.get_str().map_or_else(|| other.to_string(), String::from),
+        other => other
+            .get_str()
+            .map_or_else(|| other.to_string(), String::from),
     })
 }

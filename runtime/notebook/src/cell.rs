@@ -98,7 +98,7 @@ impl<'a> Cell<'a> {
         for load in shortcut.loads.iter().map(|&index| &self.run.loads[index]) {
             let variables = self.variables.borrow();
             if let Some(pipeline) = variables.pipeline(load.slot) {
-                return channel().place(or_fail(pipeline.render()), placement);
+                return channel().place(or_fail(pipeline.render(&load.name)), placement);
             }
             query = query.and(&load.name, &variables.collection(load.slot));
         }
@@ -114,7 +114,8 @@ impl<'a> Cell<'a> {
         let mut finished = self.finished.into_inner();
         let made = edits::made_by(self.run.id);
         (finished.lasting, finished.collectors) = (made.lasting, made.collectors);
-        finished.stuck = finished.failure.is_some() && !edits::settle(Duration::from_millis(300));
+        let patience = if finished.failure.is_some() { 300 } else { 0 };
+        finished.stuck = !edits::settle(Duration::from_millis(patience));
         finished
     }
 

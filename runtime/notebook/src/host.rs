@@ -40,7 +40,9 @@ pub fn serve() -> io::Result<()> {
     cell::catch_panics();
     let (tasks, queue) = mpsc::channel();
     let cell_thread = std::thread::Builder::new().name("cell".into());
-    cell_thread.stack_size(STACK_BYTES).spawn(|| run_tasks(queue))?;
+    cell_thread
+        .stack_size(STACK_BYTES)
+        .spawn(|| run_tasks(queue))?;
     let builds = tasks.clone();
     std::thread::spawn(move || hear_evcxr(from_evcxr.into(), to_evcxr.into(), &builds));
     std::thread::spawn(|| {
@@ -130,6 +132,9 @@ fn load(path: Option<PathBuf>) -> Result<fn(&Cell<'_>), String> {
     let _ = std::fs::remove_file(&path);
     entry.map_err(|error| {
         let cause = std::error::Error::source(&error).map(ToString::to_string);
-        format!("cannot load the cell: {}", cause.unwrap_or(error.to_string()))
+        format!(
+            "cannot load the cell: {}",
+            cause.unwrap_or(error.to_string())
+        )
     })
 }

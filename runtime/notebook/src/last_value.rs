@@ -1,6 +1,6 @@
 //! Shows the value of a cell's last expression, in the best way that its type allows.
 //!
-//! Generated code calls `(&&&&&&&Last(&value)).show_last()`. Each way is a trait on `Last` behind
+//! Generated code calls `(&&&&&&&Last(&value, name)).show_last()`. Each way is a trait on `Last` behind
 //! another number of references, and method lookup finds the one with the most first.
 
 use crate::channel::channel;
@@ -12,7 +12,8 @@ use std::fmt::{self, Debug, Display, Write};
 /// Text past this is left out, and not even formatted.
 const MAX_BYTES: usize = 100_000;
 
-pub struct Last<'a, T: ?Sized>(pub &'a T);
+/// The value, and its variable's name or nothing.
+pub struct Last<'a, T: ?Sized>(pub &'a T, pub &'static str);
 
 #[inline(never)]
 pub fn show(output: Result<Output>) {
@@ -53,7 +54,7 @@ macro_rules! ways {
         impl<$($generics)*> $name for $type {
             #[inline]
             fn show_last(&self) {
-                let $value = self.0;
+                let $value = (self.0, self.1);
                 $body
             }
         }
@@ -62,11 +63,11 @@ macro_rules! ways {
 
 ways! {
     AsNothing [] &&&&&&Last<'_, ()>, |_| ();
-    AsOutcome [] &&&&&Last<'_, Result<()>>, |outcome| *checked(outcome);
-    AsRich [T: Render] &&&&Last<'_, T>, |value| show(value.render());
-    AsOk [T: Debug] &&&Last<'_, Result<T>>, |value| show_text(format_args!("{:?}", checked(value)));
-    AsDebug [T: Debug + ?Sized] &&Last<'_, T>, |value| show_text(format_args!("{value:?}"));
-    AsDisplay [T: Display + ?Sized] &Last<'_, T>, |value| show_text(format_args!("{value}"));
+    AsOutcome [] &&&&&Last<'_, Result<()>>, |(outcome, _)| *checked(outcome);
+    AsRich [T: Render] &&&&Last<'_, T>, |(value, name)| show(value.render(name));
+    AsOk [T: Debug] &&&Last<'_, Result<T>>, |(ok, _)| show_text(format_args!("{:?}", checked(ok)));
+    AsDebug [T: Debug + ?Sized] &&Last<'_, T>, |(value, _)| show_text(format_args!("{value:?}"));
+    AsDisplay [T: Display + ?Sized] &Last<'_, T>, |(value, _)| show_text(format_args!("{value}"));
     AsTypeName [T: ?Sized] Last<'_, T>, |_| {
         let name = short_type_name(std::any::type_name::<T>());
         show_text(format_args!("a `{name}`, which has no `Debug`"))

@@ -12,7 +12,10 @@ fn element<T: Element>(p: Pipeline) -> PCollection<T> {
 }
 
 fn sums<K: Key, V: Summable>(p: Pipeline) {
-    let _ = (element::<V>(p).sum_globally(), element::<(K, V)>(p).sum_per_key());
+    let _ = (
+        element::<V>(p).sum_globally(),
+        element::<(K, V)>(p).sum_per_key(),
+    );
 }
 
 fn key<K: Key>(p: Pipeline) {

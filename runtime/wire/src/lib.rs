@@ -97,7 +97,10 @@ pub enum Event {
     Display(Output, Placement),
     /// Replaces the earlier output with this id.
     Live(u64, Output),
-    Input { prompt: String, password: bool },
+    Input {
+        prompt: String,
+        password: bool,
+    },
     /// A thread that a cell started has panicked.
     Panic(String),
     Reply(Reply),
@@ -176,6 +179,8 @@ pub fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
     let mut len = [0; 8];
     stream.read_exact(&mut len)?;
     let mut frame = Vec::new();
-    stream.take(u64::from_le_bytes(len)).read_to_end(&mut frame)?;
+    stream
+        .take(u64::from_le_bytes(len))
+        .read_to_end(&mut frame)?;
     postcard::from_bytes(&frame).map_err(io::Error::other)
 }

@@ -121,7 +121,10 @@ impl Tracer {
         let more = match open.want {
             Want::Struct(fields) => {
                 let path = self.path();
-                while self.refusing.contains(&[&path[..], &[open.started]].concat()) {
+                while self
+                    .refusing
+                    .contains(&[&path[..], &[open.started]].concat())
+                {
                     open.started += 1;
                 }
                 *name = fields.get(open.started).copied();
@@ -162,7 +165,11 @@ impl Tracer {
             Want::Map => DataType::Map(Box::new([child(0), child(1)])),
             Want::Struct(fields) => {
                 let fields = fields.iter().enumerate();
-                DataType::Struct(fields.map(|(i, name)| (name.to_string(), child(i))).collect())
+                DataType::Struct(
+                    fields
+                        .map(|(i, name)| (name.to_string(), child(i)))
+                        .collect(),
+                )
             }
         }
     }

@@ -21,8 +21,11 @@ const CHAR_WIDTH: f64 = 7.3;
 const ARROW_COLOUR: &str = "#8a94a0";
 
 impl Render for Pipeline {
-    fn render(&self) -> Result<Output> {
-        let info = PipelineInfo::of(*self);
+    fn render(&self, name: &str) -> Result<Output> {
+        let mut info = PipelineInfo::of(*self);
+        info.name = Some(name.to_owned())
+            .filter(|name| !name.is_empty())
+            .or(info.name);
         let drawable = (1..=MAX_STEPS).contains(&info.steps.len());
         Ok(Output {
             text: info.to_string(),
@@ -58,7 +61,8 @@ fn svg(steps: &[StepInfo]) -> String {
         let (shape, style) = (ShapeKind::new_box(""), StyleAttr::simple());
         let mut element = Element::create(shape, style, Orientation::LeftToRight, size);
         let origin = Point::zero();
-        element.pos = layout::core::geometry::Position::new(origin, size, origin, Point::splat(24.0));
+        element.pos =
+            layout::core::geometry::Position::new(origin, size, origin, Point::splat(24.0));
         boxes.push((graph.add_node(element), lines, size));
     }
     for (step, to) in steps.iter().zip(&boxes) {
@@ -131,7 +135,11 @@ impl RenderBackend for Arrows {
         self.svg += "<path d=\"";
         for (index, &(a, b)) in path.iter().enumerate() {
             let (before, between) = [("M", " C"), (" ", " "), (" S", " ")][index.min(2)];
-            let _ = write!(self.svg, "{before}{:.1} {:.1}{between}{:.1} {:.1}", a.x, a.y, b.x, b.y);
+            let _ = write!(
+                self.svg,
+                "{before}{:.1} {:.1}{between}{:.1} {:.1}",
+                a.x, a.y, b.x, b.y
+            );
             self.include(b);
         }
         let _ = write!(
@@ -140,7 +148,15 @@ impl RenderBackend for Arrows {
         );
     }
 
-    fn draw_rect(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>, _: Option<ClipHandle>) {}
+    fn draw_rect(
+        &mut self,
+        _: Point,
+        _: Point,
+        _: &StyleAttr,
+        _: Option<String>,
+        _: Option<ClipHandle>,
+    ) {
+    }
     fn draw_line(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>) {}
     fn draw_circle(&mut self, _: Point, _: Point, _: &StyleAttr, _: Option<String>) {}
     fn draw_text(&mut self, _: Point, _: &str, _: &StyleAttr) {}

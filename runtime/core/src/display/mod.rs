@@ -22,7 +22,8 @@ pub struct Output {
 
 /// A value that has more to show than its `Debug` text, when it ends a cell.
 pub trait Render {
-    fn render(&self) -> Result<Output>;
+    /// `name` is the variable that holds it, or empty.
+    fn render(&self, name: &str) -> Result<Output>;
 }
 
 pub trait Frontend: Sync {

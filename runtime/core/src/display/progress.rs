@@ -44,7 +44,10 @@ impl ProgressLine {
         self.visible = true;
         let progress = progress();
         let percent = (progress.fraction * 100.0) as u32;
-        let (rows, seconds) = (counted(progress.rows, "row"), progress.elapsed.as_secs_f64());
+        let (rows, seconds) = (
+            counted(progress.rows, "row"),
+            progress.elapsed.as_secs_f64(),
+        );
         let stage = match progress.stage.as_str() {
             "" => "starting".into(),
             stage => format!("{percent}% of {stage}, {rows}"),
@@ -52,14 +55,27 @@ impl ProgressLine {
         let text = format!("{}: {stage}, {seconds:.1} s", self.title);
         let bar = format!("<progress max=\"100\" value=\"{percent}\"></progress>");
         let html = Some(format!("{bar} {}", encode_text(&text)));
-        frontend().display_live(self.id, Output { text, html, svg: None });
+        frontend().display_live(
+            self.id,
+            Output {
+                text,
+                html,
+                svg: None,
+            },
+        );
     }
 
     /// Leaves `outcome` in the line's place.
     pub fn finish(mut self, outcome: &str) {
         self.visible = false;
         let text = format!("{}: {outcome}", self.title);
-        frontend().display_live(self.id, Output { text, ..Output::default() });
+        frontend().display_live(
+            self.id,
+            Output {
+                text,
+                ..Output::default()
+            },
+        );
     }
 }
 

@@ -54,12 +54,16 @@ impl Table {
         let columns = &self.columns[..self.columns.len().min(Self::MAX_COLUMNS)];
         let mut room = Self::MAX_BYTES;
         let rows = (0..columns.first().map_or(0, |column| column.cells.len())).map(|row| {
-            let cells = columns.iter().map(|column| column.cells[row].as_deref().map(tidy));
+            let cells = columns
+                .iter()
+                .map(|column| column.cells[row].as_deref().map(tidy));
             cells.collect::<Vec<_>>()
         });
         let fits = |row: &Vec<Option<String>>| {
             let had_room = room > 0;
-            let bytes = row.iter().map(|cell| 40 + cell.as_ref().map_or(0, String::len));
+            let bytes = row
+                .iter()
+                .map(|cell| 40 + cell.as_ref().map_or(0, String::len));
             room = room.saturating_sub(bytes.sum());
             had_room
         };
@@ -81,7 +85,12 @@ impl Table {
         for row in rows {
             lines.push(row.iter().map(|c| c.as_deref().unwrap_or("null")).collect());
         }
-        let width = |column: usize| lines.iter().map(|line: &Vec<&str>| line[column].width()).max();
+        let width = |column: usize| {
+            lines
+                .iter()
+                .map(|line: &Vec<&str>| line[column].width())
+                .max()
+        };
         let widths: Vec<usize> = (0..columns.len()).filter_map(width).collect();
         let rules: Vec<String> = widths.iter().map(|&width| "-".repeat(width)).collect();
         lines.insert(2, rules.iter().map(String::as_str).collect());
@@ -106,10 +115,16 @@ impl Table {
         let mut html = String::from("<div>");
         if let Some(why) = &self.stale {
             let why = encode_text(why);
-            let _ = write!(html, "<div class=\"alert alert-warning\"><b>STALE:</b> {why}</div>");
+            let _ = write!(
+                html,
+                "<div class=\"alert alert-warning\"><b>STALE:</b> {why}</div>"
+            );
         }
         let title = encode_text(&self.title);
-        let _ = write!(html, "<p style=\"margin-bottom:4px\"><b>{title}</b>: {caption}</p>");
+        let _ = write!(
+            html,
+            "<p style=\"margin-bottom:4px\"><b>{title}</b>: {caption}</p>"
+        );
         html += "<table style=\"margin-left:0\"><thead><tr>";
         let style = |column: &TableColumn| match column.is_number {
             true => "text-align:right",

@@ -94,6 +94,25 @@ impl<'a, T: 'static> Emitter<'a, T> {
     #[inline]
     pub fn emit(&mut self, element: T) {
         self.items.push(element);
+        self.send_if_full();
+    }
+
+    /// Adds each of the elements to the output.
+    #[inline]
+    pub fn emit_all(&mut self, elements: impl IntoIterator<Item = T>) {
+        let elements = elements.into_iter();
+        // For a few elements of known number, one copy beats a check after each.
+        match elements.size_hint() {
+            (len, Some(most)) if len == most && len <= self.port.outlet.limit => {
+                self.items.extend(elements);
+                self.send_if_full();
+            }
+            _ => elements.for_each(|element| self.emit(element)),
+        }
+    }
+
+    #[inline]
+    fn send_if_full(&mut self) {
         if self.items.len() >= self.port.outlet.limit {
             self.port.send_and_go_on(&mut self.items);
         }

@@ -40,7 +40,10 @@ thread_local! {
 pub fn describe_panic(info: &PanicHookInfo<'_>) -> String {
     let message = info.payload_as_str().unwrap_or("a panic with no message");
     let message = shorten(message, 2000);
-    match info.location().filter(|at| !at.file().starts_with("/rustc/")) {
+    match info
+        .location()
+        .filter(|at| !at.file().starts_with("/rustc/"))
+    {
         Some(location) => format!("{message}\n  at {location}"),
         None => message.into_owned(),
     }

@@ -71,7 +71,10 @@ pub fn settle(timeout: Duration) -> bool {
     let deadline = Instant::now() + timeout;
     let running = RUNNING.lock().clone();
     let mut cancelled = running.iter().filter(|job| job.check().is_err());
-    cancelled.all(|job| job.wait_for(deadline.saturating_duration_since(Instant::now())).is_some())
+    cancelled.all(|job| {
+        job.wait_for(deadline.saturating_duration_since(Instant::now()))
+            .is_some()
+    })
 }
 
 /// Cancels the runs none of whose targets is among `lineages`.
@@ -85,7 +88,10 @@ pub(crate) fn cancel_unless(lineages: &HashSet<u128>) {
 
 /// Whether a run is computing the collection.
 pub(crate) fn is_running(lineage: Lineage) -> bool {
-    RUNNING.lock().iter().any(|job| job.computes(lineage, false))
+    RUNNING
+        .lock()
+        .iter()
+        .any(|job| job.computes(lineage, false))
 }
 
 impl Job {

@@ -225,7 +225,10 @@ impl<'a> Stage<'a> {
             }
         }
         let producers: Vec<usize> = self.producers().collect();
-        replay.steps = producers.into_iter().filter(|s| needed.contains(s)).collect();
+        replay.steps = producers
+            .into_iter()
+            .filter(|s| needed.contains(s))
+            .collect();
         replay.may_stop_early = false;
         let worker = Worker::new(&replay, Some(failure.step));
         let again = failure::catch(|| {

@@ -49,7 +49,8 @@ impl<'a> Worker<'a> {
     pub fn new(stage: &'a Stage<'a>, suspect: Option<usize>) -> Worker<'a> {
         let mut slots: Vec<Option<Slot>> = stage.plan.steps.iter().map(|_| None).collect();
         for &step in &stage.steps {
-            let batch = || RefCell::new(Batch::new(stage.plan.steps[step].node.element.new_empty()));
+            let batch =
+                || RefCell::new(Batch::new(stage.plan.steps[step].node.element.new_empty()));
             slots[step] = Some(Slot {
                 operator: RefCell::new(None),
                 output: batch(),
@@ -160,7 +161,8 @@ impl<'a> Worker<'a> {
         if self.suspect == Some(step) {
             let mut encoder = Encoder::default();
             let encoded = input.elements.encode(0..1, &mut encoder);
-            self.last_input.replace(encoded.ok().map(|()| encoder.into_bytes()));
+            self.last_input
+                .replace(encoded.ok().map(|()| encoder.into_bytes()));
         }
         match self.step(step).work {
             Some(Work::Flatten) => drop(self.send(step, input)),
@@ -174,7 +176,12 @@ impl<'a> Worker<'a> {
 
     /// What it took to compute the step's output from the nearest data that is kept.
     fn cost(&self, step: usize) -> u64 {
-        let kept = |step: usize| self.step(step).capture.as_ref().is_some_and(|c| c.is_active());
+        let kept = |step: usize| {
+            self.step(step)
+                .capture
+                .as_ref()
+                .is_some_and(|c| c.is_active())
+        };
         let upstream = std::iter::successors(Some(step), |&step| {
             let mut inputs = self.step(step).inputs.iter().copied();
             let input = inputs.find(|&input| self.slots[input].is_some());

@@ -44,9 +44,15 @@ impl PipelineInfo {
         let nodes: Vec<NodeId> = graph.live_nodes(pipeline).map(|node| node.id).collect();
         let mut ancestry = Ancestry::of(&graph, &nodes).expect("the graph holds its own nodes");
         let mut names = graph.statements.pipeline_names.iter();
-        let name = names.find(|named| named.1 == pipeline).map(|named| named.0.clone());
+        let name = names
+            .find(|named| named.1 == pipeline)
+            .map(|named| named.0.clone());
         let describe = |step: &crate::graph::lineage::Ancestor| StepInfo {
-            names: graph.names(step.node.id).into_iter().map(String::from).collect(),
+            names: graph
+                .names(step.node.id)
+                .into_iter()
+                .map(String::from)
+                .collect(),
             label: step.node.label.clone(),
             element_type: (!matches!(step.node.transform, Transform::Write(_)))
                 .then(|| short_type_name(step.node.element.layout().type_name)),

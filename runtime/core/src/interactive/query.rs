@@ -156,7 +156,9 @@ impl Query {
 
     /// The table of each collection.
     pub fn tables(&self) -> Result<Vec<Output>> {
-        let rows = self.n.map_or(Table::default_rows(), |n| n.min(Table::MAX_ROWS));
+        let rows = self
+            .n
+            .map_or(Table::default_rows(), |n| n.min(Table::MAX_ROWS));
         let need = self.n.map_or(Need::Preview(rows), |_| Need::First(rows));
         let stale = |target: &(String, AnyCollection)| GRAPH.lock().staleness_here(&[target.1.0]);
         let answers = self.run(need).map_err(|error| {
@@ -228,14 +230,12 @@ fn to_text((name, column): (String, Column)) -> TableColumn {
     }
 }
 
-impl Render for AnyCollection {
-    fn render(&self) -> Result<Output> {
-        Ok(Query::default().and("", self).tables()?.remove(0))
+impl<T> Render for PCollection<T> {
+    fn render(&self, name: &str) -> Result<Output> {
+        render(self.erased(), name)
     }
 }
 
-impl<T> Render for PCollection<T> {
-    fn render(&self) -> Result<Output> {
-        self.erased().render()
-    }
+fn render(collection: AnyCollection, name: &str) -> Result<Output> {
+    Ok(Query::default().and(name, &collection).tables()?.remove(0))
 }

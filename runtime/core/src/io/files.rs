@@ -73,8 +73,16 @@ impl Pattern {
             }
             wait_for_next_tick(&meta);
             stamp.update(path.as_os_str().as_encoded_bytes());
-            let times = [meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec()];
-            for part in times.into_iter().chain([meta.len() as i64, meta.ino() as i64]) {
+            let times = [
+                meta.mtime(),
+                meta.mtime_nsec(),
+                meta.ctime(),
+                meta.ctime_nsec(),
+            ];
+            for part in times
+                .into_iter()
+                .chain([meta.len() as i64, meta.ino() as i64])
+            {
                 stamp.update(&part.to_le_bytes());
             }
             files.push((path, meta.len()));

@@ -130,7 +130,9 @@ impl Transaction for Staged {
         let cannot_write = Error::io("write to", &self.sink.folder);
         let shards = self.join().map_err(&cannot_write)?;
         let count = shards.len();
-        let new: Vec<String> = (0..count).map(|i| format!("{i:05}-of-{count:05}")).collect();
+        let new: Vec<String> = (0..count)
+            .map(|i| format!("{i:05}-of-{count:05}"))
+            .collect();
         let old = self.sink.listed()?;
         for suffix in new.iter().filter(|suffix| !old.contains(*suffix)) {
             let path = self.sink.shard(suffix);
@@ -180,7 +182,10 @@ impl PartWriter {
     fn flush(&mut self, at_least: usize) -> Result<()> {
         if self.buffer.len() >= at_least {
             let mut options = File::options();
-            let file = options.append(true).create(true).open(self.staged.part(self.order));
+            let file = options
+                .append(true)
+                .create(true)
+                .open(self.staged.part(self.order));
             let written = file.and_then(|mut file| file.write_all(&self.buffer));
             written.map_err(Error::io("write to", &self.staged.sink.folder))?;
             *self.staged.parts.lock().entry(self.order).or_default() += self.buffer.len() as u64;

@@ -100,7 +100,12 @@ impl Splits for TextSplits {
         for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
             if end >= start {
                 out.emit(text[start..end].to_owned());
-                start = end + if text[end..].starts_with("\r\n") { 2 } else { 1 };
+                start = end
+                    + if text[end..].starts_with("\r\n") {
+                        2
+                    } else {
+                        1
+                    };
             }
         }
         if start < text.len() {
@@ -143,7 +148,9 @@ fn whole_lines(path: &Path, range: &Range<u64>, len: u64) -> std::io::Result<(u6
         bytes.clear();
     }
     if start < range.end {
-        (&mut reader).take(range.end - 1 - start).read_to_end(&mut bytes)?;
+        (&mut reader)
+            .take(range.end - 1 - start)
+            .read_to_end(&mut bytes)?;
         read_line(&mut reader, &mut bytes)?;
     }
     Ok((start, bytes))

@@ -3,7 +3,7 @@
 //! Those without a closure are never inlined, so that cells reuse prebuilt copies.
 
 use super::combiners::{Count, Gather, Reduce, Sum};
-use super::tables::{Global, Keyed};
+use super::tables::{Global, Keyed, Pair, Split, Whole};
 use crate::batch::elements_of;
 use crate::graph::{self, Transform};
 use crate::{Element, Key, PCollection, Summable};
@@ -44,17 +44,13 @@ pub trait CombineFn: Send + Sync + 'static {
 
 impl<T> PCollection<T> {
     #[track_caller]
-    fn keyed<K: Key, C: CombineFn>(
-        self,
-        label: &str,
-        split: impl Fn(T) -> (K, C::Input) + Send + Sync + 'static,
-        combine: C,
-    ) -> PCollection<(K, C::Output)>
+    fn keyed<S, C>(self, label: &str, combine: C) -> PCollection<(S::Key, C::Output)>
     where
-        T: 'static,
+        S: Split<Element = T>,
+        C: CombineFn<Input = S::Value>,
     {
-        let transform = Transform::Combine(Arc::new(Keyed::new(split, combine)));
-        let element = elements_of::<(K, C::Output)>();
+        let transform = Transform::Combine(Arc::new(Keyed::<S, C>::new(combine)));
+        let element = elements_of::<(S::Key, C::Output)>();
         PCollection::new(graph::add(label, &[self.node], element, transform))
     }
 
@@ -107,7 +103,7 @@ impl<T> PCollection<T> {
     where
         T: Key,
     {
-        self.keyed("count_per_element", |key| (key, ()), Count::new())
+        self.keyed::<Whole<T>, _>("count_per_element", Count::new())
     }
 }
 
@@ -127,7 +123,7 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: Element,
     {
-        self.keyed("group_by_key", |pair| pair, Gather::new())
+        self.keyed::<Pair<K, V>, _>("group_by_key", Gather::new())
     }
 
     /// Each key with the [`CombineFn`]'s result for its values.
@@ -138,7 +134,7 @@ impl<K, V> PCollection<(K, V)> {
         V: 'static,
         C: CombineFn<Input = V>,
     {
-        self.keyed("combine_per_key", |pair| pair, combine)
+        self.keyed::<Pair<K, V>, _>("combine_per_key", combine)
     }
 
     /// Each key with its values folded by the closure, which must be associative and commutative.
@@ -156,7 +152,7 @@ impl<K, V> PCollection<(K, V)> {
         V: Element,
         F: Fn(V, V) -> V + Send + Sync + 'static,
     {
-        self.keyed("reduce_per_key", |pair| pair, Reduce::new(f))
+        self.keyed::<Pair<K, V>, _>("reduce_per_key", Reduce::new(f))
     }
 
     /// Each key with how many values it has.
@@ -167,7 +163,7 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: 'static,
     {
-        self.keyed("count_per_key", |pair| pair, Count::new())
+        self.keyed::<Pair<K, V>, _>("count_per_key", Count::new())
     }
 
     /// Each key with the sum of its values. Integer overflow is an error.
@@ -178,6 +174,6 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: Summable,
     {
-        self.keyed("sum_per_key", |pair| pair, Sum::new())
+        self.keyed::<Pair<K, V>, _>("sum_per_key", Sum::new())
     }
 }

@@ -101,11 +101,7 @@ impl<T> PCollection<T> {
         I: IntoIterator<Item = U>,
         F: Fn(T) -> I + Send + Sync + 'static,
     {
-        self.per_element("flat_map", move |element, out| {
-            for output in f(element) {
-                out.emit(output);
-            }
-        })
+        self.per_element("flat_map", move |element, out| out.emit_all(f(element)))
     }
 
     /// Like [`flat_map`](Self::flat_map), but the closure emits its outputs, so it needs no `Vec`.
@@ -184,7 +180,10 @@ impl<T> PCollection<T> {
             let times = input.times.iter().copied();
             let times = times.chain(std::iter::repeat(Timestamp::MIN));
             let pairs = times.zip(input.elements.typed_mut::<T>().drain(..));
-            out.batch.elements.typed_mut::<(Timestamp, T)>().extend(pairs);
+            out.batch
+                .elements
+                .typed_mut::<(Timestamp, T)>()
+                .extend(pairs);
             std::mem::swap(&mut out.batch.times, &mut input.times);
             out.send();
         })

@@ -7,5 +7,6 @@ pub(crate) mod combine;
 pub(crate) mod combiners;
 mod element_wise;
 mod flatten;
+mod key_table;
 pub(crate) mod par_do;
 mod tables;

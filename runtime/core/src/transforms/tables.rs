@@ -1,89 +1,85 @@
-//! The typed loops of a grouping.
-//!
-//! Entries lie in a plain `Vec`, and the hash table holds only their positions. So the table's
-//! growth, which is most of its code, is compiled once rather than in each cell for each key type.
+//! The typed halves of groupings.
 
+use super::key_table::KeyTable;
 use crate::batch::{Elements, elements_of};
 use crate::engine::shuffle::{Grouping, PARTITIONS, Table};
 use crate::{CombineFn, Key};
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// Positions of entries, each with the low half of its key's hash. The high half picks partitions.
-#[derive(Default)]
-struct Index(HashTable<(u32, u32)>);
+/// How an element divides into a key and a value.
+pub(super) trait Split: 'static {
+    type Element;
+    type Key: Key;
+    type Value;
 
-#[inline]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+    fn key(element: &Self::Element) -> &Self::Key;
+    fn split(element: Self::Element) -> (Self::Key, Self::Value);
 }
 
-impl Index {
-    #[inline]
-    fn find(&self, hash: u64, mut is_key: impl FnMut(usize) -> bool) -> Option<usize> {
-        let matches = |slot: &(u32, u32)| is_key(slot.0 as usize);
-        let slot = self.0.find(widen(hash as u32), matches)?;
-        Some(slot.0 as usize)
+pub(super) struct Pair<K, V>(PhantomData<(K, V)>);
+/// The element is the key.
+pub(super) struct Whole<K>(PhantomData<K>);
+
+impl<K: Key, V: 'static> Split for Pair<K, V> {
+    type Element = (K, V);
+    type Key = K;
+    type Value = V;
+
+    fn key(pair: &(K, V)) -> &K {
+        &pair.0
     }
 
-    #[inline(never)]
-    fn insert(&mut self, hash: u64, position: usize) {
-        let position = u32::try_from(position).expect("a partition has under 4 billion keys");
-        let slot = (position, hash as u32);
-        self.0.insert_unique(widen(slot.1), slot, |slot| widen(slot.1));
-    }
-
-    #[inline(never)]
-    fn reserve(&mut self, more: usize) {
-        self.0.reserve(more, |slot| widen(slot.1));
-    }
-
-    #[inline(never)]
-    fn clear(&mut self) {
-        if !self.0.is_empty() {
-            self.0.clear();
-        }
+    fn split(pair: (K, V)) -> (K, V) {
+        pair
     }
 }
 
-/// Combines per key. `split` takes an element apart into its key and its value.
-pub(super) struct Keyed<T, S, C> {
-    split: S,
+impl<K: Key> Split for Whole<K> {
+    type Element = K;
+    type Key = K;
+    type Value = ();
+
+    fn key(key: &K) -> &K {
+        key
+    }
+
+    fn split(key: K) -> (K, ()) {
+        (key, ())
+    }
+}
+
+/// Combines per key.
+pub(super) struct Keyed<S, C> {
     combine: C,
+    /// Picks partitions, so all workers share it.
     hasher: RandomState,
-    element: PhantomData<fn(T)>,
+    split: PhantomData<fn(S)>,
 }
 
-impl<T, S, C> Keyed<T, S, C> {
-    pub fn new(split: S, combine: C) -> Self {
+impl<S, C> Keyed<S, C> {
+    pub fn new(combine: C) -> Self {
         Keyed {
-            split,
             combine,
             hasher: RandomState::default(),
-            element: PhantomData,
+            split: PhantomData,
         }
     }
 }
 
-struct KeyedTable<T, S, K, C: CombineFn> {
-    keyed: Arc<Keyed<T, S, C>>,
-    index: Index,
-    entries: Vec<(K, C::Accumulator)>,
-    parts: Vec<Vec<(K, C::Accumulator)>>,
+struct KeyedTable<S: Split, C: CombineFn> {
+    keyed: Arc<Keyed<S, C>>,
+    table: KeyTable<S::Key, C::Accumulator>,
+    parts: Vec<Vec<(S::Key, C::Accumulator)>>,
 }
 
-impl<T: 'static, S, K: Key, C: CombineFn> Grouping for Keyed<T, S, C>
-where
-    S: Fn(T) -> (K, C::Input) + Send + Sync + 'static,
-{
+impl<S: Split, C: CombineFn<Input = S::Value>> Grouping for Keyed<S, C> {
     fn table(self: Arc<Self>) -> Box<dyn Table> {
         Box::new(KeyedTable {
             keyed: self,
-            index: Index::default(),
-            entries: Vec::new(),
+            table: KeyTable::new(),
             parts: Vec::new(),
         })
     }
@@ -93,36 +89,31 @@ where
     }
 }
 
-impl<T: 'static, S, K: Key, C: CombineFn> Table for KeyedTable<T, S, K, C>
-where
-    S: Fn(T) -> (K, C::Input) + Send + Sync + 'static,
-{
+impl<S: Split, C: CombineFn<Input = S::Value>> Table for KeyedTable<S, C> {
     fn add(&mut self, input: &mut dyn Elements, look_up: bool) {
-        let (keyed, entries) = (&*self.keyed, &mut self.entries);
-        for element in input.typed_mut::<T>().drain(..) {
-            let (key, value) = (keyed.split)(element);
-            if look_up {
-                let hash = keyed.hasher.hash_one(&key);
-                if let Some(found) = self.index.find(hash, |at| entries[at].0 == key) {
-                    keyed.combine.add(&mut entries[found].1, value);
-                    continue;
-                }
-                self.index.insert(hash, entries.len());
-            }
-            let mut accumulator = keyed.combine.create();
-            keyed.combine.add(&mut accumulator, value);
-            entries.push((key, accumulator));
+        let (combine, input) = (&self.keyed.combine, input.typed_mut::<S::Element>());
+        let update = |accumulator: &mut _, value| combine.add(accumulator, value);
+        let start = |value| {
+            let mut accumulator = combine.create();
+            update(&mut accumulator, value);
+            accumulator
+        };
+        if look_up {
+            return self.table.absorb(input, S::key, S::split, update, start);
+        }
+        for (key, value) in input.drain(..).map(S::split) {
+            self.table.entries.push((key, start(value)));
         }
     }
 
     fn len(&self) -> usize {
-        self.entries.len()
+        self.table.entries.len()
     }
 
     fn scatter(&mut self) {
-        self.index.clear();
+        self.table.forget_keys();
         self.parts.resize_with(PARTITIONS, Vec::new);
-        for entry in self.entries.drain(..) {
+        for entry in self.table.entries.drain(..) {
             let hash = self.keyed.hasher.hash_one(&entry.0);
             self.parts[(hash >> 32) as usize % PARTITIONS].push(entry);
         }
@@ -131,7 +122,7 @@ where
     fn take_part(&mut self, partition: usize, min: usize) -> Option<Box<dyn Elements>> {
         let entries = &mut self.parts[partition];
         (entries.len() >= min).then(|| {
-            let mut part = elements_of::<(K, C::Accumulator)>();
+            let mut part = elements_of::<(S::Key, C::Accumulator)>();
             let capacity = if min > 1 { entries.capacity() } else { 0 };
             part.swap(entries);
             entries.reserve_exact(capacity);
@@ -140,24 +131,17 @@ where
     }
 
     fn merge(&mut self, part: &mut dyn Elements) {
-        let (keyed, entries) = (&*self.keyed, &mut self.entries);
-        self.index.reserve(part.len());
-        for (key, accumulator) in part.typed_mut::<(K, C::Accumulator)>().drain(..) {
-            let hash = keyed.hasher.hash_one(&key);
-            match self.index.find(hash, |at| entries[at].0 == key) {
-                Some(found) => keyed.combine.merge(&mut entries[found].1, accumulator),
-                None => {
-                    self.index.insert(hash, entries.len());
-                    entries.push((key, accumulator));
-                }
-            }
-        }
+        let merge = |accumulator: &mut _, other| self.keyed.combine.merge(accumulator, other);
+        let entries = part.typed_mut::<(S::Key, C::Accumulator)>();
+        self.table
+            .absorb(entries, Pair::key, Pair::split, merge, |first| first);
     }
 
     fn extract(&mut self) -> Box<dyn Elements> {
-        let entries = std::mem::take(&mut self.entries).into_iter();
+        self.table.forget_keys();
+        let entries = std::mem::take(&mut self.table.entries).into_iter();
         let extract = |(key, accumulator)| (key, self.keyed.combine.extract(accumulator));
-        let mut output = elements_of::<(K, C::Output)>();
+        let mut output = elements_of::<(S::Key, C::Output)>();
         output.swap(&mut entries.map(extract).collect::<Vec<_>>());
         output
     }

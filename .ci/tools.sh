@@ -1,0 +1,19 @@
+# Sourced by .ci/run and .ci/full: installs what the checks need and the machine lacks.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+work=${BEAMCELL_CI_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/beamcell-ci}
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target}
+# Here a missing tool is a failure, where elsewhere its tests would be skipped.
+export CI=true
+
+if ! command -v chromium >/dev/null; then
+    apt-get update -qq
+    apt-get install -y -qq chromium >/dev/null
+fi
+
+if [ ! -d "$(rustc --print sysroot)/lib/rustlib/src/rust/library" ]; then
+    export RUST_SRC_PATH=$work/rust-src/lib/rustlib/src/rust/library
+    [ -d "$RUST_SRC_PATH" ] ||
+        micromamba create --yes --quiet --no-deps --prefix "$work/rust-src" \
+            --channel conda-forge "rust-src=$(rustc --version | cut -d' ' -f2)"
+fi

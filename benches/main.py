@@ -1,0 +1,29 @@
+"""Prints the side-by-side table. Arguments name the groups to run, and the default is all."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import cells
+import corpus
+import engine
+import long_session
+from report import HEADER
+
+GROUPS = {"cells": cells.measure, "engine": engine.measure, "session": long_session.measure}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(GROUPS):
+        sys.exit(f"no group {', '.join(unknown)}; the groups are {', '.join(GROUPS)}")
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        text = corpus.write(folder / "words.txt")
+        print(HEADER)
+        for name in names or GROUPS:
+            for row in GROUPS[name](folder, text):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,33 @@
+import re
+from pathlib import Path
+
+import pytest
+from conversation import Kernel
+
+WORD_COUNT = {
+    "read": 'let p = Pipeline::new();\nlet lines = p.read_text("*.txt");',
+    "split": "let words = lines.flat_map(|line| "
+    "line.split_whitespace().map(String::from).collect::<Vec<_>>());",
+    "count": "let counts = words.count_per_element();",
+}
+REPOSITORY = Path(__file__).parent.parent
+
+
+def compile_seconds(reply):
+    """From a cell that starts with %%time."""
+    return float(re.search(r"compile ([\d.]+) s", reply.stdout)[1])
+
+
+@pytest.fixture
+def kernel(tmp_path):
+    with Kernel(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+def counted(kernel):
+    """A kernel that has run the word count's three cells on `a.txt`."""
+    (kernel.folder / "a.txt").write_text("The cat\nthe end\n")
+    for cell, code in WORD_COUNT.items():
+        kernel.run(code, cell)
+    return kernel

@@ -1,0 +1,437 @@
+"""Cells that are edited, run again, deleted and interrupted."""
+
+import threading
+
+import pytest
+from conftest import WORD_COUNT, compile_seconds
+
+LOWER = WORD_COUNT["split"].replace("String::from", "str::to_lowercase")
+CALLS = """
+    use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    fn slow(x: u64) -> u64 {
+        CALLS.fetch_add(1, SeqCst);
+        (0..40).fold(x, |y, _| std::hint::black_box(y * 3 % 1_000_003))
+    }
+    fn calls() -> u64 { CALLS.swap(0, SeqCst) }
+    let p = Pipeline::new();
+"""
+WAIT = 'while !std::path::Path::new("go").exists() { std::thread::yield_now() }'
+
+
+def test_e1_downstream_follows_an_edit_with_no_compile(counted):
+    assert counted.run("show!(counts);", "show").table.pairs["the"] == "1"
+    counted.run(LOWER, "split")
+    reply = counted.run("%%time\nshow!(counts);", "show")
+    assert reply.table.pairs == {"the": "2", "cat": "1", "end": "1"}
+    assert reply.table.stale is None
+    assert compile_seconds(reply) == 0
+
+
+def test_e2_changed_and_added_files_are_read_again(counted):
+    assert counted.run("counts").table.caption == "counts: 4 rows"
+    assert counted.run("counts").table.caption == "counts: 4 rows (cached)"
+    (counted.folder / "a.txt").write_text("new new new new\n")
+    assert counted.run("counts").table.pairs == {"new": "4"}
+    (counted.folder / "b.txt").write_text("new more")
+    assert counted.run("counts").table.pairs == {"new": "5", "more": "1"}
+    quick = 'for text in ["x", "y"] { std::fs::write("a.txt", text)?; show!(lines, n = 1); }'
+    assert [table.values for table in counted.run(quick).tables] == [["x"], ["y"]]
+
+
+def test_e2_a_collected_value_depends_on_its_files(counted):
+    counted.run("let total = words.to_vec()?.len();", "total")
+    counted.run("let shares = counts.map(move |(w, n)| (w, n as f64 / total as f64));", "shares")
+    assert counted.run("shares").table.stale is None
+    (counted.folder / "a.txt").write_text("a b")
+    assert "cell [4] collected" in counted.run("shares").table.stale
+    assert "STALE" in counted.run("total").stderr
+    counted.run("%refresh")
+    assert counted.run("shares").table.pairs == {"a": "0.5", "b": "0.5"}
+
+
+def test_e3_only_the_new_sink_writes(counted):
+    counted.run('words.write_text("old/w");', "sink")
+    counted.run('lines.write_text("new/w");', "sink")
+    counted.run("p.run()?;", "run")
+    assert not (counted.folder / "old").exists()
+    assert (counted.folder / "new/w-00000-of-00001").read_text() == "The cat\nthe end\n"
+    counted.run('words.write_text("newer/w"); p.run()?;', "sink")
+    counted.run("", "other", deleted=["sink"])
+    assert "no sink" in counted.fail("p.run()?;", "run")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "use", "name"),
+    [
+        ("let k = 2;", "let k = 10;", "move |x| x * k", "k"),
+        ("const K: i32 = 2;", "const K: i32 = 10;", "|x| x * K", "K"),
+        ("fn f(x: i32) -> i32 { x * 2 }", "fn f(x: i32) -> i32 { x * 10 }", "f", "f"),
+        (
+            "fn k() -> i32 { 2 } fn f(x: i32) -> i32 { x * k() }",
+            "fn k() -> i32 { 10 } fn f(x: i32) -> i32 { x * k() }",
+            "f",
+            "k",
+        ),
+        (
+            "struct S; impl S { fn k(&self) -> i32 { 2 } }",
+            "struct S; impl S { fn k(&self) -> i32 { 10 } }",
+            "|x| x * S.k()",
+            "S::k",
+        ),
+        ("macro_rules! k { () => { 2 } }", "macro_rules! k { () => { 10 } }", "|x| x * k!()", "k!"),
+        ("let f = |x: i32| x * 2;", "let f = |x: i32| x * 10;", "move |x| f(x)", "f"),
+        ("let mut k = 1; k += 1;", "let mut k = 1; k += 9;", "move |x| x * k", "k"),
+        ("let k = 2;", "let k = 10;", 'move |_| format!("{k}")', "k"),
+    ],
+)
+def test_e4_a_changed_value_or_helper_makes_results_stale(kernel, before, after, use, name):
+    kernel.run(before, "define")
+    kernel.run(f"let p = Pipeline::new(); let xs = p.create([1]).map({use});", "use")
+    kernel.run('let ys = xs.filter(|_| true); ys.write_text("out");', "next")
+    kernel.run(before, "define")
+    assert kernel.run("ys").table.stale is None
+
+    kernel.run(after, "define")
+    for show in ["show!(ys);", "ys.filter(|_| true)"]:
+        reply = kernel.run(show)
+        assert f"`{name}` changed in cell [6]" in reply.table.stale
+        assert "Run cell [2] again" in reply.table.stale
+        assert reply.displays[0]["text/plain"].startswith("STALE")
+    for take in ["collect!(ys)?", "ys.to_vec()?", "p.run()?"]:
+        assert "Run cell [2] again" in kernel.fail(take)
+
+    assert kernel.run("%refresh").stdout == "Running cell [2] again\n"
+    table = kernel.run("ys").table
+    assert (table.values, table.stale) == (["10"], None)
+
+
+@pytest.mark.parametrize("cell", ["type", None])
+def test_e5_a_redefined_type_reinterprets_nothing(kernel, cell):
+    define = "#[derive(Clone, Debug, Serialize, Deserialize)] struct R {{ x: {} }}"
+    kernel.run(define.format("u64"), cell)
+    kernel.run("""
+        #[derive(Clone, Debug)] struct Holder(Vec<R>);
+        let r = R { x: 1 as _ };
+        let holder = Holder(vec![r.clone()]);
+        let hidden: Box<dyn std::any::Any> = Box::new(r.clone());
+        let rs = Pipeline::new().create([r.clone()]);
+        let other = 7;
+    """)
+    kernel.run(define.format("f64"), cell)
+    for name in ["r", "holder", "rs"]:
+        assert f"`{name}` is stale" in kernel.fail(name)
+    assert "`rs` is stale" in kernel.fail("rs.map(|r| r.x)")
+    assert kernel.run("(hidden.downcast_ref::<R>(), other)").result == "(None, 7)"
+    assert kernel.run("R { x: 1.5 }").result == "R { x: 1.5 }"
+
+
+def test_e5_steps_do_not_follow_a_new_element_type(kernel):
+    kernel.run("let xs = Pipeline::new().create([1_u64]);", "make")
+    kernel.run("let texts = xs.map(|x| format!(\"{x:?}\"));", "use")
+    kernel.run("let xs = Pipeline::new().create([1_f64]);", "make")
+    assert "`xs` changed" in kernel.run("texts").table.stale
+    kernel.run("%refresh")
+    assert kernel.run("texts").table.values == ["1.0"]
+
+
+def test_e6_a_cell_that_runs_again_counts_once(kernel):
+    kernel.run("let xs = Pipeline::new().create([0]); let mut v = vec![0]; let w = vec![1];", "a")
+    for _ in range(3):
+        kernel.run("let xs = xs.map(|x| x + 1); v.push(1); let moved = w;", "b")
+    assert kernel.run("(xs.to_vec()?, v, moved)").result == "([1], [0, 1], [1])"
+
+
+def test_e7_impls_run_twice_and_closures_last(kernel):
+    kernel.run("struct S(i32);", "struct")
+    block = """
+        impl S { fn get(&self) -> i32 { self.0 * FACTOR } }
+        impl Default for S { fn default() -> S { S(FACTOR) } }
+    """
+    for factor, cell in [(1, "impl"), (2, "impl"), (3, None)]:
+        kernel.run(block.replace("FACTOR", str(factor)), cell)
+        assert kernel.run("S::default().get()").result == str(factor * factor)
+    kernel.run("""
+        let f = |x: i32| x + 1;
+        let tail = String::from("!");
+        let shout = move |text: &str| text.to_uppercase() + &tail;
+        let mut count = { let n = 0; n };
+        let mut next = move || { count += 1; count };
+    """)
+    assert kernel.run('(f(1), shout("a"), next(), tail)').result == '(2, "A!", 1, "!")'
+    assert kernel.run("next()").result == "2"
+    assert kernel.run("Pipeline::new().create([1]).map(f)").table.values == ["2"]
+
+
+def assert_intact(counted):
+    assert counted.run("counts").table.caption.endswith("(cached)")
+    assert counted.run("unique.get()").result == "5"
+
+
+@pytest.fixture
+def with_state(counted):
+    """A cache, and a variable that no snapshot could bring back."""
+    counted.run("let unique = std::cell::Cell::new(1); unique.set(5); show!(counts);")
+    return counted
+
+
+def test_e8_interrupting_a_compile_keeps_everything(with_state):
+    endless = "#[allow(long_running_const_eval)] const N: u64 = loop {}; N"
+    request = with_state.send(endless)
+    threading.Timer(1, with_state.manager.interrupt_kernel).start()
+    assert with_state.wait(request, timeout=30).content["ename"] == "Interrupted"
+    assert_intact(with_state)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "show!(p.create([1]).flat_map(|_| 0_u64..).count_globally());",
+        "p.create(0..9999).map(|_| std::thread::sleep(std::time::Duration::from_secs(5))).to_vec()?",
+    ],
+)
+def test_e8_interrupting_a_pipeline_keeps_everything(with_state, code):
+    reply = with_state.interrupt(code, when="<progress")
+    assert reply.content["ename"] == "Interrupted"
+    assert_intact(with_state)
+
+
+def test_e8_interrupting_a_command_or_a_prompt_keeps_everything(with_state):
+    assert with_state.interrupt("!echo on; sleep 99", when="on").content["ename"] == "Interrupted"
+    request = with_state.send('ib::input("?")?', allow_stdin=True)
+    with_state.client.get_stdin_msg(timeout=60)
+    with_state.manager.interrupt_kernel()
+    assert with_state.wait(request, timeout=30).content["ename"] == "Interrupted"
+    assert_intact(with_state)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        ('println!("spinning"); loop {}', "did not stop"),
+        ("words.map(|_| -> u8 { std::process::abort() })", "SIGABRT"),
+        (
+            "fn down(n: u64) -> u64 { std::hint::black_box(down(n + 1)) + 1 } words.map(|_| down(0))",
+            "overflowed its stack",
+        ),
+    ],
+)
+def test_e9_pipelines_come_back_without_side_effects(counted, code, said):
+    counted.run("""
+        use std::io::Write;
+        let mut log = std::fs::File::options().append(true).create(true).open("log")?;
+        write!(log, "once")?;
+        std::fs::write("least", "3")?;
+        let mut least: usize = std::fs::read_to_string("least")?.parse()?;
+        std::fs::remove_file("least")?;
+        let is_the = |w: &String| w.eq_ignore_ascii_case("the");
+        let kept = words.filter(move |w| w.len() == least && !is_the(w));
+        least = 99;
+        kept.write_text("out/kept");
+        p.run()?;
+    """)
+    (counted.folder / "out/kept-00000-of-00001").unlink()
+    reply = counted.interrupt(code, when="spinning")
+    assert said in reply.error + reply.stderr and "%recover" in reply.error
+
+    assert "`log` (cell [4])" in counted.run("%recover").stderr
+    assert counted.run("kept").table.values == ["cat", "end"]
+    assert counted.run("least").result == "99"
+    assert "Run cell [4] again" in counted.fail("log")
+    assert (counted.folder / "log").read_text() == "once"
+    assert not (counted.folder / "out/kept-00000-of-00001").exists()
+    counted.run(LOWER, "split")
+    assert counted.run("counts").table.pairs["the"] == "2"
+    counted.run("p.run()?;")
+    assert (counted.folder / "out/kept-00000-of-00001").read_text() == "cat\nend\n"
+
+
+def test_e9_a_sink_that_cannot_come_back_stops_the_run(counted):
+    counted.run("""
+        fn make() -> std::sync::Arc<std::sync::Mutex<u8>> { Default::default() }
+        let shared = make();
+        words.map(move |_| *shared.lock().unwrap()).write_text("out/a");
+    """)
+    counted.run('words.write_text("out/b");')
+    counted.fail("std::process::exit(3);")
+    assert counted.run("counts").table.pairs["the"] == "1"
+    assert "Run cell [4] again" in counted.fail("p.run()?;")
+
+
+def test_e9_recover_ends_a_step_that_never_returns(counted):
+    reply = counted.interrupt("words.map(|_| -> u8 { loop {} })", when="<progress")
+    assert "has not returned" in reply.error
+    host = counted.run("std::process::id()").result
+    counted.run("%recover")
+    assert counted.run("std::process::id()").result != host
+    assert counted.run("counts").table.pairs["cat"] == "1"
+
+
+def test_e10_a_failed_cell_changes_nothing(counted):
+    counted.run("let n = 1; let mut v = vec![1];")
+    failing = 'let n = "two"; v.push(2); let words = lines; words.write_text("o"); panic!("no");'
+    assert "cell [5], line 1" in counted.fail(failing)
+    assert counted.run("(n, v, words.to_vec()?.len())").result == "(1, [1], 4)"
+    assert "no sink" in counted.fail("p.run()?;")
+    counted.fail(LOWER + " panic!();", "split")
+    assert counted.run("counts").table.pairs["the"] == "1"
+
+
+def test_e11_a_pipeline_is_its_cell(kernel):
+    kernel.run("let p = Pipeline::new();", "new")
+    kernel.run('let xs = p.create([1]); xs.write_text("out");', "sink")
+    kernel.run("let p = Pipeline::new();", "new")
+    kernel.run("p.run()?;")
+    assert (kernel.folder / "out-00000-of-00001").read_text() == "1\n"
+    assert kernel.run("(xs.pipeline() == p, ib::pipelines().len())").result == "(true, 1)"
+
+    kernel.run("let p = Pipeline::new();", "another")
+    assert "no sink" in kernel.fail("p.run()?;")
+    names = "ib::pipelines().into_iter().map(|it| (it.name, it.steps.len())).collect::<Vec<_>>()"
+    assert kernel.run(names).result == '[(None, 2), (Some("p"), 0)]'
+    kernel.run("xs.pipeline().run()?;")
+
+
+def test_a_name_from_a_newer_cell_moves_the_cell_and_its_readers(counted):
+    counted.run('let stop = ["cat"]; fn lower(w: &str) -> String { w.to_lowercase() }', "stop")
+    edited = WORD_COUNT["split"].replace("String::from", "lower")
+    counted.run(edited.replace(";", ".filter(move |w| !stop.contains(&w.as_str()));"), "split")
+    assert counted.run("counts").table.pairs == {"the": "2", "end": "1"}
+    counted.run(WORD_COUNT["count"], "count")
+    assert "depends on this cell" in counted.fail("let words = counts.map(|it| it.0);", "split")
+
+
+def test_a_trait_impl_from_a_newer_cell_is_found(kernel):
+    kernel.run("struct S;", "type")
+    kernel.run("let text = String::new();", "use")
+    kernel.run('impl From<S> for String { fn from(_: S) -> String { "s".into() } }', "impl")
+    assert kernel.run("let text = String::from(S); text", "use").result == '"s"'
+
+
+def test_deleting_a_cell_uncovers_or_removes_its_names(counted):
+    counted.run(LOWER, "lower")
+    counted.run(WORD_COUNT["count"], "again")
+    assert counted.run("counts").table.pairs["the"] == "2"
+    assert counted.run("counts", "show", deleted=["lower"]).table.pairs["the"] == "1"
+    assert "no longer defined" in counted.run("counts", "show", deleted=["split"]).table.stale
+    assert "cannot find value `words`" in counted.fail("words")
+
+
+def test_an_alias_follows_alone(kernel):
+    kernel.run("let a = Pipeline::new().create([1, 2]);", "a")
+    kernel.run("let b = a;", "b")
+    kernel.run("let (from_a, from_b) = (a.sum_globally(), b.sum_globally());", "sums")
+    kernel.run("let b = a.filter(|x| *x > 1);", "b")
+    assert [it.values for it in kernel.run("show!(from_a, from_b);").tables] == [["3"], ["2"]]
+
+
+def test_a_sink_downstream_of_the_running_cell_is_not_run_behind_it(counted):
+    counted.run('words.write_text("out");', "sink")
+    assert "a cell of its own" in counted.fail(LOWER + " p.run()?;", "split")
+
+
+def test_a_value_that_cannot_be_cloned_is_marked_once_altered(kernel):
+    kernel.run("struct Id(u32); let mut id = Id(0);", "make")
+    use = "id.0 += 1; let xs = Pipeline::new().create([id.0]);"
+    kernel.run(use, "use")
+    assert kernel.run("xs").table.stale is None
+    kernel.run(use, "use")
+    assert "Run cell [1] again" in kernel.run("xs").table.stale
+    kernel.run("%refresh")
+    assert kernel.run("xs.to_vec()?").result == "[1]"
+    kernel.run("drop(id);")
+    assert "moved it" in kernel.fail("id.0")
+
+
+def test_editing_after_a_slow_step_does_not_run_it_again(kernel):
+    kernel.run(CALLS)
+    kernel.run("let slowed = p.create(0..30_000).flat_map(|x| x * 1000..x * 1000 + 1000).map(slow);")
+    kernel.run("show!(slowed.map(|x| x % 2).sum_globally());", "after")
+    assert kernel.run("calls()").result == "30000000"
+    total = kernel.run("show!(slowed.map(|_| 1_u64).sum_globally());", "after").table.values
+    assert (total, kernel.run("calls()").result) == (["30000000"], "0")
+
+
+def test_within_a_cell_only_what_was_edited_runs_again(kernel):
+    kernel.run(CALLS)
+    code = "let k = 1; let a = p.create(0..9).map(move |x| slow(x + k)); show!(a.map(|x| x + 1));"
+    for source, calls in [
+        (code, "9"),
+        (code.replace("x + 1", "x + 2"), "0"),
+        (code.replace("k = 1", "k = 2"), "9"),
+        (code.replace("k = 1", "k = 2"), "9"),
+    ]:
+        kernel.run(source, "cell")
+        assert kernel.run("calls()").result == calls
+    kernel.run("show!(a, force_compute = true);")
+    assert kernel.run("calls()").result == "9"
+
+
+def test_a_statement_that_reads_the_world_is_never_reused(kernel):
+    code = 'let p = Pipeline::new(); let xs = p.create([std::fs::read_to_string("f")?]); xs //'
+    for text in ["a", "b"]:
+        (kernel.folder / "f").write_text(text)
+        assert kernel.run(code + text, "cell").table.values == [text]
+
+
+def test_n_stops_early_only_where_that_is_safe(kernel):
+    kernel.run(CALLS + "let xs = p.create(0..5_000_000).map(slow);")
+    assert kernel.run("show!(xs, n = 3);").table.caption == "xs: first 3 of at least 3 rows"
+    assert int(kernel.run("calls()").result) < 1000
+    assert kernel.run("show!(xs.count_globally(), n = 1);").table.values == ["5000000"]
+
+
+def test_the_cache_spills_evicts_and_retires(kernel):
+    kernel.run(CALLS + "ib::options().memory_budget(3_000_000);")
+    make = "let {} = p.create(0..250_000).map(slow);"
+    for name in "abc":
+        kernel.run(make.format(name) + f"let total_{name} = {name}.to_vec()?.len();", name)
+    size = "let size = ib::cache_size(); (size.memory <= 3_000_000, size.disk > 0, calls())"
+    assert kernel.run(size).result == "(true, true, 750000)"
+    assert "cached on disk" in kernel.run("p").result
+    assert kernel.run("(a.to_vec()? == c.to_vec()?, calls())").result == "(true, 0)"
+    kernel.run("ib::options().disk_budget(0);")
+    assert kernel.run("(a.to_vec()?.len(), calls())").result == "(250000, 250000)"
+    kernel.run("", "next", deleted=["a", "b", "c"])
+    assert kernel.run("ib::cache_size()").result == "CacheSize { memory: 0, disk: 0 }"
+
+
+def test_a_type_that_serde_skips_a_part_of_is_never_spilled(kernel):
+    kernel.run("""
+        #[derive(Clone, Serialize, Deserialize)] struct Inner { #[serde(skip)] n: u64 }
+        #[derive(Clone, Serialize, Deserialize)] struct Outer(Inner);
+        let xs = Pipeline::new().create(0..9).map(|n| Outer(Inner { n }));
+        xs.to_vec()?;
+        ib::options().memory_budget(0);
+    """)
+    assert "`Outer`" in kernel.fail("xs.to_vec()?.len()")
+    assert kernel.run("xs.map(|x| x.0.n).sum_globally()").table.values == ["36"]
+
+
+def test_compute_runs_in_the_background_and_only_once(kernel):
+    kernel.run(CALLS + f"let xs = p.create(0..100).map(|x| {{ {WAIT} slow(x) }});")
+    started = kernel.run("let job = ib::compute(xs);")
+    assert "<progress" in str(started.messages)
+    assert kernel.run("job.is_done()").result == "false"
+    assert "running" in kernel.run("p").result
+
+    def release(message):
+        if "<progress" in str(message["content"]):
+            (kernel.folder / "go").touch()
+
+    reply = kernel.wait(kernel.send("(collect!(xs)?.height(), calls())"), seen=release)
+    assert reply.result == "(100, 100)"
+
+    kernel.run("let job = ib::compute(p.create([1]).flat_map(|_| 0_u64..).count_globally());")
+    assert "interrupted" in kernel.fail("job.cancel(); job.wait()?;")
+
+
+def test_watch_names_collections_inside_other_values(kernel):
+    kernel.run("""
+        let p = Pipeline::new();
+        let parts = vec![p.create([1]), p.create([2, 3])];
+        ib::watch("parts", &parts);
+    """)
+    assert "parts[1] = create" in kernel.run("p.show_graph();").displays[0]["text/plain"]
+    captions = [table.caption for table in kernel.run("show!(parts);").tables]
+    assert captions == ["parts[0]: 1 row", "parts[1]: 2 rows"]
