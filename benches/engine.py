@@ -108,7 +108,9 @@ def measure(folder: Path, corpus: Corpus) -> Iterator[Row]:
     for copy in range(10):
         (folder / f"ten/{copy}.txt").hardlink_to(corpus.path)
     with Kernel(folder) as kernel:
-        kernel.run(f'let lines = Pipeline::new().read_text("ten/*"); ib::options().workers({THREADS});')
+        kernel.run(
+            f'let lines = Pipeline::new().read_text("ten/*"); ib::options().workers({THREADS});'
+        )
         kernel.run(f"let words = lines.{CLOSURES}; let counts = words.count_per_element();")
         most, word = corpus.top
         seconds, rows = run_seconds(kernel, f'counts.filter(|it| it.0 == "{word}")')

@@ -1,4 +1,5 @@
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,11 @@ REPOSITORY = Path(__file__).parent.parent
 def compile_seconds(reply):
     """From a cell that starts with %%time."""
     return float(re.search(r"compile ([\d.]+) s", reply.stdout)[1])
+
+
+def libraries():
+    report = subprocess.run(["beamcell", "doctor"], capture_output=True, text=True).stdout
+    return Path(report.split("the pipeline library: ")[1].split("\n")[0])
 
 
 @pytest.fixture

@@ -96,9 +96,17 @@ class Reply:
 
 
 class Kernel:
-    def __init__(self, folder: Path, name: str = "beamcell", env: dict[str, str] | None = None):
+    def __init__(
+        self,
+        folder: Path,
+        name: str = "beamcell",
+        env: dict[str, str] | None = None,
+        spec_dir: Path | None = None,
+    ) -> None:
         self.folder = folder
         self.manager = KernelManager(kernel_name=name)
+        if spec_dir:
+            self.manager.kernel_spec_manager.kernel_dirs = [str(spec_dir)]
         self.manager.start_kernel(cwd=str(folder), **({"env": env} if env else {}))
         self.client = self.manager.client()
         self.client.start_channels()

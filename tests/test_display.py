@@ -43,7 +43,15 @@ def test_every_kind_of_type_becomes_columns(kernel):
     assert [row[1:3] for row in table.rows[1:]] == [["Dot", "null"], ["Pair(1, 2)", "null"]]
     assert kernel.run("things.filter(|_| false)").table.types == types
 
-    frame = ["datetime[μs]", "str", "struct[2]", "struct[2]", "list[str]", "list[struct[2]]", "u128"]
+    frame = [
+        "datetime[μs]",
+        "str",
+        "struct[2]",
+        "struct[2]",
+        "list[str]",
+        "list[struct[2]]",
+        "u128",
+    ]
     assert kernel.run("collect!(things)?").table.types == frame
     assert kernel.run("collect!(things.filter(|_| false))?").table.types == frame
 

@@ -98,7 +98,9 @@ def test_every_result_is_fresh_or_marked(kernel, seed):
             del cells[cell_id]
             kernel.run("", "empty", deleted=[cell_id])
         else:
-            is_again = action == "again" and set(cells.get(cell_id, {"reads": "?"})["reads"]) <= visible
+            is_again = (
+                action == "again" and set(cells.get(cell_id, {"reads": "?"})["reads"]) <= visible
+            )
             cell = cells[cell_id] if is_again else random_cell(rng, visible)
             reply = kernel.attempt(cell["code"], cell_id)
             if reply.content["status"] == "ok":

@@ -128,7 +128,7 @@ def test_e5_a_redefined_type_reinterprets_nothing(kernel, cell):
 
 def test_e5_steps_do_not_follow_a_new_element_type(kernel):
     kernel.run("let xs = Pipeline::new().create([1_u64]);", "make")
-    kernel.run("let texts = xs.map(|x| format!(\"{x:?}\"));", "use")
+    kernel.run('let texts = xs.map(|x| format!("{x:?}"));', "use")
     kernel.run("let xs = Pipeline::new().create([1_f64]);", "make")
     assert "`xs` changed" in kernel.run("texts").table.stale
     kernel.run("%refresh")
@@ -345,7 +345,9 @@ def test_a_value_that_cannot_be_cloned_is_marked_once_altered(kernel):
 
 def test_editing_after_a_slow_step_does_not_run_it_again(kernel):
     kernel.run(CALLS)
-    kernel.run("let slowed = p.create(0..30_000).flat_map(|x| x * 1000..x * 1000 + 1000).map(slow);")
+    kernel.run(
+        "let slowed = p.create(0..30_000).flat_map(|x| x * 1000..x * 1000 + 1000).map(slow);"
+    )
     kernel.run("show!(slowed.map(|x| x % 2).sum_globally());", "after")
     assert kernel.run("calls()").result == "30000000"
     total = kernel.run("show!(slowed.map(|_| 1_u64).sum_globally());", "after").table.values

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from conftest import WORD_COUNT
+from conftest import WORD_COUNT, libraries
 from conversation import Kernel
 
 
@@ -54,11 +54,6 @@ def test_k2_anything_printed_is_text(kernel):
 def test_k3_a_half_typed_cell_is_an_error(kernel, code):
     assert "cell [1]:1:" in kernel.fail(code)
     assert kernel.run("1 + 1").result == "2"
-
-
-def libraries():
-    report = subprocess.run(["beamcell", "doctor"], capture_output=True, text=True).stdout
-    return Path(report.split("the pipeline library: ")[1].split("\n")[0])
 
 
 def test_k4_two_notebooks_at_once_in_odd_folders(tmp_path):
@@ -197,7 +192,9 @@ def test_k10_a_move_closure_leaves_its_variable_usable(counted):
         reply = counted.run("words.filter(move |w| !stop.contains(w))", cell)
         assert reply.table.values == ["The", "cat", "end"]
     assert counted.run("stop").result == '["the"]'
-    same_cell = 'let more = vec!["cat".to_string()]; show!(words.filter(move |w| more.contains(w)));'
+    same_cell = (
+        'let more = vec!["cat".to_string()]; show!(words.filter(move |w| more.contains(w)));'
+    )
     assert counted.run(same_cell + " more").result == '["cat"]'
 
 

@@ -162,7 +162,7 @@ def test_variables_that_cannot_last_say_why(kernel):
     assert "was moved" in kernel.fail("old")
     assert "cannot name" in kernel.fail("doubled")
     kept = "(text, *lock.lock().unwrap(), new, left, right)"
-    assert kernel.run(kept).result == "(\"a b\", 1, [1], \"l\", 'r')"
+    assert kernel.run(kept).result == '("a b", 1, [1], "l", \'r\')'
 
 
 def test_floods_and_deep_nesting_are_bounded(kernel):

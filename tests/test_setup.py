@@ -1,0 +1,47 @@
+"""`install`, `doctor` and `uninstall`, in a home of their own that has the libraries already."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from conftest import libraries
+from conversation import Kernel
+
+
+@pytest.fixture
+def env(tmp_path):
+    home = tmp_path / "home"
+    shutil.copytree(libraries(), home / "beamcell-cache/libraries" / libraries().name)
+    return os.environ | {"BEAMCELL_HOME": str(home), "JUPYTER_DATA_DIR": str(tmp_path / "data")}
+
+
+def beamcell(env, *arguments):
+    return subprocess.run(["beamcell", *arguments], env=env, capture_output=True, text=True)
+
+
+def test_uninstall_removes_what_install_made_and_no_more(tmp_path, env):
+    (tmp_path / "home/mine.txt").write_text("mine")
+    assert "run `beamcell install`" in beamcell(env, "doctor").stdout
+    assert beamcell(env, "doctor").returncode == 1
+    assert beamcell(env, "install").returncode == 0
+    assert beamcell(env, "install", "--prefix", tmp_path / "prefix").returncode == 0
+    assert beamcell(env, "doctor").returncode == 0
+    user, prefixed = tmp_path / "data/kernels/beamcell", tmp_path / "prefix/share/jupyter/kernels"
+    assert json.loads((user / "kernel.json").read_text())["display_name"] == "Beamcell (Rust)"
+    (user / "mine.txt").write_text("mine")
+
+    with Kernel(tmp_path, env=env) as kernel:
+        kernel.run("1")
+        assert "still running" in beamcell(env, "uninstall").stderr
+    assert beamcell(env, "uninstall").returncode == 0
+    assert os.listdir(tmp_path / "home") == os.listdir(user) == ["mine.txt"]
+    assert os.listdir(prefixed) == []
+
+
+def test_a_missing_compiler_says_where_to_get_one(tmp_path, env):
+    bare = env | {"HOME": str(tmp_path), "PATH": os.path.dirname(shutil.which("beamcell"))}
+    assert "rustup.rs" in beamcell(bare, "doctor").stdout
+    with Kernel(tmp_path, env=bare) as kernel:
+        assert "rustup.rs" in kernel.fail("1")
