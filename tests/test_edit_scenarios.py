@@ -378,7 +378,7 @@ def test_a_statement_that_reads_the_world_is_never_reused(kernel):
 
 def test_n_stops_early_only_where_that_is_safe(kernel):
     kernel.run(CALLS + "let xs = p.create(0..5_000_000).map(slow);")
-    assert kernel.run("show!(xs, n = 3);").table.caption == "xs: first 3 of at least 3 rows"
+    assert "first 3 of at least" in kernel.run("show!(xs, n = 3);").table.caption
     assert int(kernel.run("calls()").result) < 1000
     assert kernel.run("show!(xs.count_globally(), n = 1);").table.values == ["5000000"]
 

@@ -19,7 +19,7 @@ def test_nbconvert_runs_the_word_count(tmp_path):
     cells = nbformat.read(tmp_path / "word_count.ipynb", as_version=4).cells
     (top,) = [cell for cell in cells if cell.source.endswith("\ntop")]
     assert Table.from_html(top.outputs[-1].data["text/html"]).rows[:2] == [
-        ["the", "9"],
+        ["the", "10"],
         ["tide", "4"],
     ]
     assert "boats: 3\n" in (tmp_path / "out/counts-00000-of-00001").read_text()
@@ -34,12 +34,12 @@ def test_e1_in_jupyterlab(tmp_path):
         for cell in ["%%writefile", "read_text", "flat_map_into", "count_per_element"]:
             notebook.run(cell)
         table = notebook.run("show!(counts", replace=("n = 5", "n = 50"))
-        expect(table.get_by_role("row", name="the 9", exact=True)).to_be_visible()
+        expect(table.get_by_role("row", name="the 10", exact=True)).to_be_visible()
         expect(table.get_by_role("row", name="The 2", exact=True)).to_be_visible()
 
         notebook.run("flat_map_into", replace=("to_string", "to_lowercase"))
         table = notebook.run("show!(counts")
-        expect(table.get_by_role("row", name="the 11", exact=True)).to_be_visible()
+        expect(table.get_by_role("row", name="the 12", exact=True)).to_be_visible()
         expect(table).not_to_contain_text("STALE")
 
         notebook.cell("flat_map_into").locator(".jp-InputPrompt").click()

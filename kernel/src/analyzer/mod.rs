@@ -160,7 +160,7 @@ impl Analyzer {
                 "beamcell-frames = {{ path = {} }}\n{polars}\n",
                 path("runtime/frames")
             );
-            context += "use beamcell_frames::{Collect, collect};\n";
+            context += "use beamcell_frames::{Collect, ReadFrame, collect};\n";
         }
         dependencies.extend(
             crates

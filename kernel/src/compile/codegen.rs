@@ -101,7 +101,7 @@ impl Writer<'_> {
 
     fn items(&mut self) {
         if self.unit.needs_frames() {
-            self.glue("extern crate beamcell_frames;\n");
+            self.glue("use beamcell_frames::ReadFrame as _;\n");
         }
         if self.unit.collects() {
             self.glue("use beamcell_frames::{Collect as _, collect};\n");

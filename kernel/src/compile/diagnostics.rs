@@ -68,10 +68,7 @@ impl Diagnostic {
     }
 
     pub fn is_about_lifetimes(&self) -> bool {
-        [
-            "E0310", "E0373", "E0499", "E0502", "E0506", "E0515", "E0521", "E0597", "E0716",
-        ]
-        .contains(&self.code())
+        ["E0310", "E0373", "E0515", "E0521", "E0597", "E0716"].contains(&self.code())
             || self.message.starts_with("lifetime may not")
     }
 

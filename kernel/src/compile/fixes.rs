@@ -52,7 +52,9 @@ impl Fixes {
             let is_move = ["E0381", "E0382"].contains(&error.code());
             for role in error.roles(map, file) {
                 match role {
-                    Role::Keep(_) | Role::PutBack(_) if error.code() == "E0505" => {
+                    Role::Keep(_) | Role::PutBack(_)
+                        if ["E0499", "E0502", "E0503", "E0505"].contains(&error.code()) =>
+                    {
                         still_borrowed.push(role);
                     }
                     Role::PutBack(load) if is_move => drop(self.moved.insert(load)),

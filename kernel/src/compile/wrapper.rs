@@ -22,13 +22,7 @@ pub const PROGRESS: &str = "progress";
 
 /// The crates that a `:dep` shares with the prebuilt libraries, so that its types can be elements.
 const SHARED: [&str; 4] = ["serde", "serde_core", "serde_derive", "beamcell"];
-const IN_CELLS: [&str; 5] = [
-    "beamcell",
-    "beamcell_notebook",
-    "serde",
-    "beamcell_frames",
-    "polars",
-];
+const IN_CELLS: [&str; 4] = ["beamcell", "beamcell_notebook", "serde", "beamcell_frames"];
 
 const CELL_FLAGS: &[&str] = &[
     "--crate-type=cdylib",
@@ -147,15 +141,13 @@ pub fn run(workspace: &Path, arguments: Vec<String>) -> Result<()> {
     }
     rustc.arg(format!("-Ldependency={}", settings.libraries.display()));
     if is_cell {
-        for name in IN_CELLS
-            .into_iter()
-            .filter(|name| !externs.contains_key(*name))
+        // The type of a variable may be in any of polars' own crates.
+        let is_named = |name: &str| IN_CELLS.contains(&name) || name.starts_with("polars");
+        for (name, path) in prebuilt
+            .iter()
+            .filter(|it| is_named(it.0) && !externs.contains_key(it.0))
         {
-            rustc.args(
-                prebuilt
-                    .get(name)
-                    .map(|path| format!("--extern={name}={}", path.display())),
-            );
+            rustc.arg(format!("--extern={name}={}", path.display()));
         }
         fs::write(workspace.join(EXTERNS), serde_json::to_vec(&externs)?)?;
         rustc.args(CELL_FLAGS).env("RUSTC_BOOTSTRAP", "1");

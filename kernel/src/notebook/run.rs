@@ -133,13 +133,19 @@ impl Run {
     }
 
     /// Works out what each statement depends on within the cell. `changed` lists the loads that the
-    /// cell changes. Any statement that names a variable that changes is taken to change it.
+    /// cell changes. Any statement that can reach a variable that changes is taken to change it.
     pub fn link_statements(&mut self, changed: &[usize]) {
         let unit = &self.unit;
+        // For each local that may borrow, the changing variables that it may be a way to.
+        let mut aliases: HashMap<Read, Vec<Read>> = HashMap::new();
         for (index, inputs) in unit.inputs.iter().enumerate() {
-            let reads = inputs.reads.values();
+            let named = || inputs.reads.values().copied();
+            let reached: Vec<Read> = named()
+                .chain(named().filter_map(|it| aliases.get(&it)).flatten().copied())
+                .collect();
             self.after.push(
-                reads
+                reached
+                    .iter()
                     .filter_map(|read| Some((*read, *self.definers.get(read)?)))
                     .collect(),
             );
@@ -147,14 +153,20 @@ impl Run {
                 Read::Load(load) => changed.contains(&load),
                 Read::Local(local) => unit.locals[local].mutable,
             };
-            let bound = (0..unit.locals.len()).filter(|&it| unit.locals[it].statement == index);
-            let defined = inputs
-                .reads
-                .values()
-                .copied()
-                .filter(changes)
-                .chain(bound.map(Read::Local));
-            self.definers.extend(defined.map(|read| (read, index)));
+            let changing: Vec<Read> = reached.into_iter().filter(changes).collect();
+            self.definers
+                .extend(changing.iter().map(|&read| (read, index)));
+            for (position, local) in unit
+                .locals
+                .iter()
+                .enumerate()
+                .filter(|it| it.1.statement == index)
+            {
+                self.definers.insert(Read::Local(position), index);
+                if !local.is_last || self.fixes.unkept.contains_key(&position) {
+                    aliases.insert(Read::Local(position), changing.clone());
+                }
+            }
         }
     }
 
@@ -188,18 +200,21 @@ impl Run {
             &self.unit.parsed.statements[index],
             &self.unit.inputs[index],
         );
-        let handle_type = |read: Read| {
-            let type_name = match read {
-                Read::Load(load) => self.unit.loads[load].binding.type_name(),
-                Read::Local(_) => {
-                    let mut snapshots = self.snapshots.iter();
-                    &snapshots
+        let type_of = |read: Read| match read {
+            Read::Load(load) => Some(self.unit.loads[load].binding.type_name()),
+            Read::Local(_) => {
+                let mut snapshots = self.snapshots.iter();
+                Some(
+                    &*snapshots
                         .find(|it| it.statement == index && it.read == read)?
-                        .type_name
-                }
-            };
-            let is_handle = type_name.starts_with("beamcell::PCollection<");
-            (is_handle || type_name == "beamcell::Pipeline").then_some(type_name)
+                        .type_name,
+                )
+            }
+        };
+        let handle_type = |read: Read| {
+            type_of(read).filter(|it| {
+                it.starts_with("beamcell::PCollection<") || *it == "beamcell::Pipeline"
+            })
         };
         let root = match &statement.form {
             Form::Chain(Some(root)) => Some(*inputs.reads.get(root)?),
@@ -234,9 +249,11 @@ impl Run {
                 (None, Read::Local(local)) => {
                     let local = &self.unit.locals[local];
                     let is_fixed = !local.mutable && !self.unit.inputs[local.statement].may_build;
+                    let identity = self.identities[local.statement].filter(|_| is_fixed)?;
+                    // A later statement may decide its type. A closure's has its place in it.
                     format!(
-                        " {}",
-                        self.identities[local.statement].filter(|_| is_fixed)?
+                        " {identity} {:?}",
+                        type_of(read).filter(|it| !it.contains('{'))
                     )
                 }
             };

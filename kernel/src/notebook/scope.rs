@@ -1,7 +1,7 @@
 //! What names mean at one place in the notebook, and which items a piece of code depends on.
 
 use super::Binding;
-use crate::syntax::{Item, ItemKind, Names, hash};
+use crate::syntax::{Item, ItemKind, Names, Part, hash};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -85,7 +85,13 @@ impl Scope {
     /// Changes with the item's definition, and with that of anything that it is made of.
     pub fn fingerprint(&self, item: &Item) -> u128 {
         let projects = |item: &Item| matches!(item.kind, ItemKind::Type { projects: true, .. });
-        let with_impls = |found: &Items| projects(item) || found.values().any(|it| projects(it));
+        // A static's value comes from all the code that it calls.
+        let has_static = item
+            .parts
+            .iter()
+            .any(|part| matches!(part, Part::Static { .. }));
+        let with_impls =
+            |found: &Items| has_static || projects(item) || found.values().any(|it| projects(it));
         let (parts, _) = self.close(&item.names, with_impls);
         let hashes: Vec<u128> = parts.values().map(|part| part.hash).collect();
         hash(&format!("{}{hashes:?}", item.hash))
@@ -146,13 +152,16 @@ fn is_lossy(item: &Arc<Item>) -> bool {
 
 /// Whether code that has `found` and `names` may use the item without naming it.
 pub(super) fn is_attached(item: &Item, found: &Items, names: &Names) -> bool {
-    let is_own_type = |key: &String| {
+    let is_own_type = |name: &String| {
         found
-            .get(key)
+            .get(name)
             .is_some_and(|it| matches!(it.kind, ItemKind::Type { .. } | ItemKind::Other))
+            || found
+                .values()
+                .any(|it| matches!(&it.kind, ItemKind::Type { inner, .. } if inner.contains(name)))
     };
     match &item.kind {
-        ItemKind::Member { owner, name } => found.contains_key(owner) && names.has_member(name),
+        ItemKind::Member { owner, name } => names.has_member(name) && is_own_type(owner),
         ItemKind::TraitImpl { header } => header.iter().any(is_own_type),
         ItemKind::Type { methods, .. } => methods.iter().any(|method| names.has_member(method)),
         ItemKind::Use => item.key.ends_with('*'),

@@ -1,7 +1,8 @@
 //! Finds the statements that would not do now what they did when they ran.
 
+use super::unit::Inputs;
 use super::{Binding, Notebook, Read, Run, Scope};
-use crate::syntax::Label;
+use crate::syntax::{Item, ItemKind, Label};
 use beamcell_wire::{Kind, StatementId};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -45,20 +46,16 @@ impl Notebook {
 
     /// Adds the statements of a cell that is about to run.
     pub fn add_staleness_of(&self, run: &Run, staleness: &mut Staleness) {
-        let unbuilt = self
+        let missing_sink = self
             .cells
             .iter()
-            .find(|cell| cell.run.is_incomplete && cell.run.is_lasting());
+            .find_map(|cell| staleness.of_missing_sink(&cell.run));
         for (index, statement) in run.unit.parsed.statements.iter().enumerate() {
-            let found = staleness.inherited(run, index).or_else(|| {
-                let cell = &unbuilt
-                    .filter(|_| statement.names.members.contains("run"))?
-                    .label;
-                Some(stale(
-                    format!("a sink of {cell} may have been lost in a crash"),
-                    cell,
-                ))
-            });
+            let runs_sinks =
+                run.unit.inputs[index].may_build && statement.names.members.contains("run");
+            let found = staleness
+                .inherited(run, index)
+                .or(missing_sink.clone().filter(|_| runs_sinks));
             staleness
                 .0
                 .extend(found.map(|found| ((run.id, index), found)));
@@ -75,6 +72,25 @@ impl Staleness {
         (0..run.unit.inputs.len()).find_map(|statement| self.0.get(&(run.id, statement)))
     }
 
+    /// Why a fresh kernel might have a sink from this cell that the graph lacks.
+    fn of_missing_sink(&self, run: &Run) -> Option<Stale> {
+        let cell = &run.unit.parsed.source.cell;
+        if run.is_incomplete && run.is_lasting() {
+            return Some(stale(
+                format!("a sink of {cell} may have been lost in a crash"),
+                cell,
+            ));
+        }
+        let might_write = |(index, inputs): &(usize, &Inputs)| {
+            let names_sink = inputs.members.iter().any(|name| name.starts_with("write_"));
+            inputs.may_build && names_sink && !run.lasting_statements.contains(index)
+        };
+        let mut statements = run.unit.inputs.iter().enumerate().filter(might_write);
+        statements
+            .find_map(|(index, _)| self.0.get(&(run.id, index)))
+            .cloned()
+    }
+
     pub fn messages(&self) -> Vec<(StatementId, String)> {
         self.0
             .iter()
@@ -87,14 +103,17 @@ impl Staleness {
         let in_cell = run.after[statement]
             .values()
             .find_map(|&it| self.0.get(&(run.id, it)));
-        in_cell.cloned().or_else(|| {
-            loads(run, statement).find_map(|load| {
-                let Binding { name, cell, .. } = &*load.binding;
-                let why = || format!("`{name}` cannot be cloned, and had been changed in place");
-                let altered = load.altered.then(|| stale(why(), cell));
-                altered.or_else(|| self.of_binding(&load.binding).cloned())
-            })
-        })
+        in_cell
+            .cloned()
+            .or_else(|| loads(run, statement).find_map(|load| self.of_load(load)))
+    }
+
+    pub fn of_load(&self, load: &super::Load) -> Option<Stale> {
+        let Binding { name, cell, .. } = &*load.binding;
+        let why = || format!("`{name}` cannot be cloned, and had been changed in place");
+        load.altered
+            .then(|| stale(why(), cell))
+            .or_else(|| self.of_binding(&load.binding).cloned())
     }
 }
 
@@ -128,10 +147,19 @@ fn own_cause(
             now => Some(changed(key, now.map(|item| &item.source.cell))),
         });
     let new_item = || {
-        let item = inputs
+        let is_new_method = |item: &&Arc<Item>| match &item.kind {
+            ItemKind::Member { owner, name } => {
+                inputs.items.contains_key(owner)
+                    && inputs.members.contains(name)
+                    && !inputs.items.contains_key(&item.key)
+            }
+            _ => false,
+        };
+        let named = inputs
             .undefined
             .iter()
-            .find_map(|name| scope.items.get(name))?;
+            .find_map(|name| scope.items.get(name));
+        let item = named.or_else(|| scope.items.values().find(is_new_method))?;
         Some(changed(&item.key, Some(&item.source.cell)))
     };
     let variable = || {

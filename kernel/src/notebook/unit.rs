@@ -5,7 +5,7 @@ use super::scope::{Items, is_attached};
 use super::{Binding, Notebook, Scope, SlotState};
 use crate::syntax::{Form, Item, ItemKind, Label, Names, Parsed};
 use beamcell_wire::Kind;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -56,6 +56,8 @@ pub struct Inputs {
     pub items: Items,
     /// The names in them that no cell defines, such as `String`.
     pub undefined: Vec<String>,
+    /// The methods that it and they name.
+    pub members: BTreeSet<String>,
     /// Whether it has a collection or a pipeline to hand, and so may add to the graph.
     pub may_build: bool,
 }
@@ -222,6 +224,7 @@ impl Unit {
                     .cloned()
                     .collect(),
                 may_build: may_build || is_about_graph(&all),
+                members: all.members,
                 reads,
                 items,
             });

@@ -91,7 +91,7 @@ impl Backend {
         let maps = Arc::<SourceMaps>::default();
         let compiler = Compiler::start(workspace.clone(), &libraries, host, maps.clone())?;
         Ok(Backend {
-            host: Host::accept(&listener, shared.clone(), maps.clone())?,
+            host: Host::accept(&listener, shared.clone(), libraries.clone(), maps.clone())?,
             shared: shared.clone(),
             _in_use: in_use,
             stuck: false,
@@ -150,7 +150,12 @@ impl Backend {
 
     pub fn restart_host(&mut self) -> Result<()> {
         self.compiler.restart_host()?;
-        self.host = Host::accept(&self.listener, self.shared.clone(), self.maps.clone())?;
+        self.host = Host::accept(
+            &self.listener,
+            self.shared.clone(),
+            self.libraries.clone(),
+            self.maps.clone(),
+        )?;
         self.stuck = false;
         Ok(())
     }

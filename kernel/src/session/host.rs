@@ -4,6 +4,7 @@ use super::Shared;
 use super::printed::Printed;
 use crate::compile::SourceMaps;
 use crate::jupyter::Stream;
+use crate::setup::libraries::{Libraries, Part};
 use beamcell_wire::{self as wire, Event, Reply, Request};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::Mutex;
@@ -38,6 +39,7 @@ impl Host {
     pub fn accept(
         listener: &UnixListener,
         shared: Arc<Shared>,
+        libraries: Libraries,
         maps: Arc<SourceMaps>,
     ) -> io::Result<Host> {
         let accept = || {
@@ -61,6 +63,7 @@ impl Host {
             id: uuid::Uuid::new_v4(),
             shared: shared.clone(),
             channel: channel.clone(),
+            libraries,
             events,
             printed,
             maps,
@@ -103,6 +106,7 @@ struct Pump {
     id: uuid::Uuid,
     shared: Arc<Shared>,
     channel: Arc<Mutex<UnixStream>>,
+    libraries: Libraries,
     events: UnixStream,
     printed: [Printed; 2],
     maps: Arc<SourceMaps>,
@@ -157,9 +161,18 @@ impl Pump {
                 let line = outputs.input(&prompt, password, || !interrupt.is_cell_running());
                 resume(line);
             }
-            Event::Panic(text) => {
-                let text = format!("A thread panicked: {}\n", self.maps.translate(&text));
-                outputs.print(Stream::Stderr, &text);
+            Event::FilesLibrary => {
+                let built = super::backend::wait_for(&self.shared, &self.libraries, Part::Heavy);
+                let built =
+                    built.inspect_err(|error| outputs.print(Stream::Stderr, &format!("{error}\n")));
+                resume(
+                    built
+                        .ok()
+                        .map(|()| self.libraries.files().display().to_string()),
+                );
+            }
+            Event::Warning(text) => {
+                outputs.print(Stream::Stderr, &(self.maps.translate(&text) + "\n"))
             }
             Event::Reply(reply) => drop(self.reply.send(reply)),
         }

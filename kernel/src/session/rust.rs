@@ -51,6 +51,7 @@ impl Session {
         let previous = own.map(|own| &self.notebook.cells[own].run);
         let mut run = Run::new(run_id, code, unit, previous);
         run.snapshots = std::mem::take(&mut built.snapshots);
+        run.fixes = built.fixes.clone();
         run.link_statements(&built.changed);
         run.sow();
         let replacing = previous.map(|previous| previous.id);
@@ -96,7 +97,6 @@ impl Session {
                 run.snapshots[index].bytes = Some(bytes);
             }
             (run.collectors, run.lasting_statements) = (finished.collectors, finished.lasting);
-            run.fixes = built.fixes;
             self.notebook.commit(Cell {
                 id: id.map(String::from),
                 label,
@@ -167,7 +167,7 @@ impl Session {
         let (started, shared) = (Instant::now(), self.shared.clone());
         let backend = self.backend()?;
         if program.unit.needs_frames() {
-            backend::wait_for(&shared, &backend.libraries, Part::Frames)?;
+            backend::wait_for(&shared, &backend.libraries, Part::Heavy)?;
         }
         let built = backend.building(|compiler| compiler.compile(program));
         self.compiling += started.elapsed();
@@ -182,13 +182,16 @@ impl Session {
 
     /// A stale collection is marked where it is shown. Other values can reach the user in any way.
     fn warn_of_stale_values(&self, run: &Run, staleness: &Staleness) {
-        for binding in run.unit.loads.iter().map(|load| &load.binding) {
-            if let Some(stale) = staleness.of_binding(binding)
-                && binding.kind != Kind::Collection
-            {
+        for load in run
+            .unit
+            .loads
+            .iter()
+            .filter(|load| load.binding.kind != Kind::Collection)
+        {
+            if let Some(stale) = staleness.of_load(load) {
                 self.print(
                     Stream::Stderr,
-                    &format!("STALE: `{}`: {}", binding.name, stale.message),
+                    &format!("STALE: `{}`: {}", load.binding.name, stale.message),
                 );
             }
         }

@@ -58,7 +58,7 @@ pub fn install(home: &Home, location: &Location) -> Result<()> {
     let (libraries, dir) = (Libraries::find(home)?, location.kernelspec()?);
     build(&libraries, Part::Core)?;
     register(home, &dir)?;
-    build(&libraries, Part::Frames)?;
+    build(&libraries, Part::Heavy)?;
     println!(
         "Installed the kernel \"Beamcell (Rust)\" in {}",
         dir.display()

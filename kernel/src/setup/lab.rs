@@ -79,9 +79,11 @@ pub fn run(home: &Home, dir: &Path, arguments: &[String]) -> Result<()> {
     install::build(&libraries, Part::Core)?;
     install::register(home, &Location::default().kernelspec()?)?;
     copy_notebooks(dir)?;
-    if !libraries.is_built(Part::Frames) {
-        eprintln!("polars is being built in the background. Until then, `collect!` waits for it.");
-        let mut builder = libraries.builder(Command::new(std::env::current_exe()?), Part::Frames);
+    if !libraries.is_built(Part::Heavy) {
+        eprintln!(
+            "polars and Parquet are being built in the background. A cell that needs them waits."
+        );
+        let mut builder = libraries.builder(Command::new(std::env::current_exe()?), Part::Heavy);
         // SAFETY: `nice` is a plain system call. It keeps cells quick while the build goes on.
         unsafe {
             builder.pre_exec(|| {

@@ -18,24 +18,24 @@ use std::time::Duration;
 pub enum Part {
     /// The host, and the library that every cell links.
     Core,
-    /// polars, for `collect!`.
-    Frames,
+    /// polars, Parquet and object stores.
+    Heavy,
 }
 
 impl Part {
-    pub const ALL: [Part; 2] = [Part::Core, Part::Frames];
+    pub const ALL: [Part; 2] = [Part::Core, Part::Heavy];
 
     fn name(self) -> &'static str {
         match self {
             Part::Core => "core",
-            Part::Frames => "frames",
+            Part::Heavy => "heavy",
         }
     }
 
     pub fn title(self) -> &'static str {
         match self {
             Part::Core => "the pipeline library",
-            Part::Frames => "polars",
+            Part::Heavy => "polars and Parquet",
         }
     }
 
@@ -45,6 +45,7 @@ impl Part {
     }
 }
 
+#[derive(Clone)]
 pub struct Libraries {
     pub toolchain: Toolchain,
     pub dir: PathBuf,
@@ -104,6 +105,11 @@ impl Libraries {
 
     pub fn host(&self) -> PathBuf {
         self.dir.join("beamcell-host")
+    }
+
+    pub fn files(&self) -> PathBuf {
+        self.dir
+            .join(format!("libbeamcell_files{}", std::env::consts::DLL_SUFFIX))
     }
 
     pub fn source(&self) -> PathBuf {
@@ -187,7 +193,7 @@ impl Libraries {
 
     fn run_cargo(&self, part: Part) -> Result<Vec<Artifact>> {
         let mut cargo = Command::new(&self.toolchain.cargo);
-        // Both packages are named for either part, so that their shared dependencies get the same
+        // All packages are named for either part, so that their shared dependencies get the same
         // features and are built once.
         cargo.args([
             "build",
@@ -196,6 +202,8 @@ impl Libraries {
             "beamcell-host",
             "-p",
             "beamcell-frames",
+            "-p",
+            "beamcell-files",
         ]);
         cargo.args((part == Part::Core).then_some("--bin=beamcell-host"));
         cargo.args(["--message-format=json-render-diagnostics", "--color=never"]);

@@ -27,7 +27,9 @@ pub enum ItemKind {
         methods: Vec<String>,
         /// Whether its layout may depend on an `impl`, through an associated type or constant.
         projects: bool,
-        /// Whether serde skips a part of it.
+        /// The types that it defines, if it is a module.
+        inner: Vec<String>,
+        /// Whether a value of it can come back from serde as another.
         lossy: bool,
     },
     /// A function, constant or static, which hides a variable of the same name.
@@ -88,6 +90,7 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
     let a_type = |methods| ItemKind::Type {
         methods,
         projects: scan.projects,
+        inner: scan.types.clone(),
         lossy: scan.lossy,
     };
     // A type moves into a module named for its definition, so it and its fields must be `pub`.
@@ -143,7 +146,9 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
         }
         I::Impl(it) => match &it.trait_ {
             Some((_, path, _)) => {
-                let header = format!("impl {} for {}", tokens_of(path), tokens_of(&it.self_ty));
+                // However its module is spelt, it is the same trait.
+                let name = path.segments.last().map(tokens_of).unwrap_or_default();
+                let header = format!("impl {name} for {}", tokens_of(&it.self_ty));
                 let words = Names::in_text(&header).words.into_iter().collect();
                 (header, ItemKind::TraitImpl { header: words })
             }
@@ -292,6 +297,7 @@ fn read_use(tree: &syn::UseTree, prefix: &str, source: &Arc<Source>, out: &mut V
 #[derive(Default)]
 struct Scan {
     statics: Vec<(Range<usize>, String)>,
+    types: Vec<String>,
     projects: bool,
     lossy: bool,
 }
@@ -354,8 +360,74 @@ impl<'ast> Visit<'ast> for Scan {
 
     fn visit_attribute(&mut self, node: &'ast syn::Attribute) {
         let words = Names::in_text(&tokens_of(node)).words;
-        let skips = ["skip", "skip_serializing", "skip_deserializing"];
-        self.lossy |= node.path().is_ident("serde") && skips.iter().any(|s| words.contains(*s));
+        let has = |word: &str| words.contains(word);
+        let one_way = [
+            "skip",
+            "skip_serializing",
+            "skip_deserializing",
+            "serialize",
+            "deserialize",
+        ];
+        let is_one_way =
+            one_way.into_iter().any(has) || has("serialize_with") != has("deserialize_with");
+        self.lossy |= node.path().is_ident("serde") && is_one_way;
+    }
+
+    fn visit_item_struct(&mut self, node: &'ast syn::ItemStruct) {
+        self.types.push(node.ident.to_string());
+        visit::visit_item_struct(self, node);
+    }
+
+    fn visit_item_enum(&mut self, node: &'ast syn::ItemEnum) {
+        self.types.push(node.ident.to_string());
+        let attributes = node
+            .attrs
+            .iter()
+            .chain(node.variants.iter().flat_map(|it| &it.attrs));
+        if attributes.map(tokens_of).any(|it| it.contains("untagged")) {
+            let variants: Vec<&syn::Fields> = node.variants.iter().map(|it| &it.fields).collect();
+            self.lossy |= (1..variants.len()).any(|it| {
+                variants[..it]
+                    .iter()
+                    .any(|first| may_read(first, variants[it]))
+            });
+        }
+        visit::visit_item_enum(self, node);
+    }
+}
+
+/// Whether one untagged variant may take a later one's value. It does not if they are plainly of
+/// different kinds, such as a number and a string.
+fn may_read(first: &syn::Fields, later: &syn::Fields) -> bool {
+    let kind = |field: &syn::Field| match tokens_of(&field.ty).split(' ').next().unwrap_or_default()
+    {
+        "String" | "char" => Some("text"),
+        "bool" => Some("bool"),
+        "Vec" => Some("list"),
+        name if name.starts_with(['i', 'u', 'f']) && name.len() <= 5 => Some("number"),
+        _ => None,
+    };
+    let is_scalar = |fields: &syn::Fields| {
+        fields.len() == 1
+            && fields
+                .iter()
+                .all(|it| it.ident.is_none() && kind(it).is_some())
+    };
+    match (first, later) {
+        (syn::Fields::Named(_), syn::Fields::Named(_)) => {
+            let mut required = first
+                .iter()
+                .filter(|it| it.attrs.is_empty() && !tokens_of(&it.ty).starts_with("Option"));
+            required.all(|field| later.iter().any(|it| it.ident == field.ident))
+        }
+        (syn::Fields::Unit, other) | (other, syn::Fields::Unit) => {
+            tokens_of(other).contains("Option") || other.is_empty()
+        }
+        _ if is_scalar(first) && is_scalar(later) => {
+            first.iter().map(kind).eq(later.iter().map(kind))
+        }
+        (syn::Fields::Named(_), other) | (other, syn::Fields::Named(_)) => !is_scalar(other),
+        _ => true,
     }
 }
 

@@ -57,7 +57,11 @@ pub fn parse(source: &Arc<Source>) -> Result<Parsed, SyntaxError> {
     // Otherwise the text of every cell ever parsed is kept, for its spans.
     proc_macro2::extra::invalidate_current_thread_spans();
     let tokens = lex(&source.text)?;
-    let nodes = syn::Block::parse_within.parse2(tokens).map_err(|error| {
+    // `//!` and `#![allow(..)]` are of no use in a cell, and do no harm.
+    let statements = |input: syn::parse::ParseStream<'_>| {
+        syn::Attribute::parse_inner(input).and_then(|_| syn::Block::parse_within(input))
+    };
+    let nodes = statements.parse2(tokens).map_err(|error| {
         let (message, range) = (error.to_string(), error.span().byte_range());
         let end = source.text.trim_end().len();
         SyntaxError {

@@ -97,6 +97,15 @@ impl Finder {
         self.bound.truncate(outer);
     }
 
+    /// A thread has to get the variable itself: a channel whose sender was cloned would never close.
+    fn leave_spawned(&mut self, function: &str, argument: Option<&syn::Expr>) {
+        if function.starts_with("spawn")
+            && matches!(argument, Some(syn::Expr::Closure(it)) if it.capture.is_some())
+        {
+            self.move_closures.pop();
+        }
+    }
+
     fn value(&mut self, name: String, certain: bool) {
         if self.bound.iter().any(|bound| bound.0 == name) {
             return;
@@ -220,6 +229,16 @@ impl<'ast> Visit<'ast> for Finder {
     fn visit_expr_method_call(&mut self, node: &'ast syn::ExprMethodCall) {
         self.names.members.insert(node.method.to_string());
         visit::visit_expr_method_call(self, node);
+        self.leave_spawned(&node.method.to_string(), node.args.last());
+    }
+
+    fn visit_expr_call(&mut self, node: &'ast syn::ExprCall) {
+        visit::visit_expr_call(self, node);
+        if let syn::Expr::Path(function) = &*node.func
+            && let Some(name) = function.path.segments.last()
+        {
+            self.leave_spawned(&name.ident.to_string(), node.args.last());
+        }
     }
 
     fn visit_pat_ident(&mut self, node: &'ast syn::PatIdent) {

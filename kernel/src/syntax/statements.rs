@@ -63,8 +63,18 @@ pub(super) fn read(node: &syn::Stmt, is_last: bool) -> Statement {
         syn::Stmt::Item(_) => (Form::Other, false),
     };
     let mut binds = finder.bound;
-    // The alternatives of a pattern bind the same names, and `None` is no variable.
-    binds.retain(|bind| bind.0 != "None");
+    // The alternatives of a pattern bind the same names, and within one, `None` and the like are variants.
+    let pattern = match node {
+        syn::Stmt::Local(syn::Local {
+            pat: syn::Pat::Type(typed),
+            ..
+        }) => Some(&*typed.pat),
+        syn::Stmt::Local(local) => Some(&local.pat),
+        _ => None,
+    };
+    binds.retain(|bind| {
+        matches!(pattern, Some(syn::Pat::Ident(_))) || !bind.0.starts_with(char::is_uppercase)
+    });
     binds.sort();
     binds.dedup();
     Statement {
@@ -126,10 +136,11 @@ fn macro_form(mac: &syn::Macro) -> Form {
 
 fn value_form(expr: &Expr) -> Form {
     let mut root = expr;
-    // These two take data out of the graph, and what follows them depends on that data.
+    // These take data out of the graph, or run any code at once, and what follows depends on that.
     while let Expr::MethodCall(call) = root
-        && call.method != "to_vec"
-        && call.method != "query"
+        && !["to_vec", "query", "metrics", "apply"]
+            .iter()
+            .any(|name| call.method == name)
         && call.args.iter().all(|argument| is_inert(argument, false))
     {
         root = &call.receiver;

@@ -4,14 +4,14 @@
 
 use crate::coder::{Decoder, Encoder};
 use crate::schema::DataType;
-use crate::{Element, Result, Timestamp};
+use crate::windows::Stamps;
+use crate::{Element, Interval, Result};
 use std::any::Any;
 use std::ops::Range;
 
 pub(crate) struct Batch {
     pub elements: Box<dyn Elements>,
-    /// One for each element, or none at all, which stands for the start of time and costs nothing.
-    pub times: Vec<Timestamp>,
+    pub stamps: Stamps,
 }
 
 /// The elements of a batch. An empty one also stands for its element type.
@@ -61,22 +61,22 @@ impl dyn Elements {
         crate::coder::trace(&mut |decoder| self.new_empty().decode(decoder))
     }
 
-    /// About how much memory the elements take. What they own is judged from a sample.
-    pub fn bytes(&self) -> usize {
+    /// About how much memory the elements take. Unless `exact`, what they own is judged from a sample.
+    pub fn bytes(&self, exact: bool) -> usize {
         const SAMPLE: usize = 16;
-        const ALLOCATOR_OVERHEAD: usize = 8;
         let (layout, len) = (self.layout(), self.len());
         if !layout.owns_heap || len == 0 {
             return layout.size * len;
         }
-        let mut encoder = Encoder::default();
-        let rows = (0..len).step_by(len.div_ceil(SAMPLE));
-        let sampled = rows.len();
-        for row in rows {
+        let (mut encoder, step) = (
+            Encoder::measuring(),
+            if exact { 1 } else { len.div_ceil(SAMPLE) },
+        );
+        for row in (0..len).step_by(step) {
             // An element that cannot be encoded is reported by whatever needs its bytes.
             let _ = self.encode(row..row + 1, &mut encoder);
         }
-        (layout.size + encoder.bytes().len() / sampled + ALLOCATOR_OVERHEAD) * len
+        (encoder.measured() / len.div_ceil(step)).max(layout.size) * len
     }
 }
 
@@ -130,7 +130,7 @@ impl Batch {
     pub fn new(elements: Box<dyn Elements>) -> Batch {
         Batch {
             elements,
-            times: Vec::new(),
+            stamps: Stamps::default(),
         }
     }
 
@@ -142,33 +142,38 @@ impl Batch {
         self.elements.len()
     }
 
-    pub fn bytes(&self) -> usize {
-        self.elements.bytes() + size_of_val(&self.times[..])
+    pub fn bytes(&self, exact: bool) -> usize {
+        self.elements.bytes(exact) + self.stamps.bytes()
     }
 
     pub fn truncate(&mut self, len: usize) {
         self.elements.truncate(len);
-        self.times.truncate(len);
+        self.stamps.truncate(len);
     }
 
     pub fn append(&mut self, other: &mut Batch) {
-        self.extend_times(other, 0..other.len());
+        self.stamps
+            .extend(self.len(), &other.stamps, 0..other.len());
         self.elements.append(&mut *other.elements);
-        other.times.clear();
+        other.stamps.truncate(0);
     }
 
     pub fn extend_cloned(&mut self, other: &Batch, rows: Range<usize>) {
-        self.extend_times(other, rows.clone());
+        self.stamps.extend(self.len(), &other.stamps, rows.clone());
         self.elements.extend_cloned(&*other.elements, rows);
     }
 
-    /// Where only one side has timestamps, the other's become explicit.
-    fn extend_times(&mut self, other: &Batch, rows: Range<usize>) {
-        if !other.times.is_empty() {
-            self.times.resize(self.len(), Timestamp::MIN);
-            self.times.extend_from_slice(&other.times[rows]);
-        } else if !self.times.is_empty() {
-            self.times.resize(self.len() + rows.len(), Timestamp::MIN);
-        }
+    /// The stretches of rows that are in one window.
+    pub fn runs_of_windows(&self) -> impl Iterator<Item = (Interval, Range<usize>)> {
+        let (places, mut start) = (&self.stamps.places, 0);
+        let global = places.is_empty().then(|| (Interval::GLOBAL, 0..self.len()));
+        global.into_iter().chain(
+            places
+                .chunk_by(|a, b| a.window == b.window)
+                .map(move |run| {
+                    start += run.len();
+                    (run[0].window, start - run.len()..start)
+                }),
+        )
     }
 }

@@ -36,6 +36,13 @@ macro_rules! values {
                 }
             }
 
+            fn number_type(&self) -> DataType {
+                match self {
+                    $(Values::$number(_) => DataType::$number,)*
+                    _ => DataType::Unknown,
+                }
+            }
+
             /// Appends the token's number, or zero for a null.
             fn push_number(&mut self, token: Token<'_>) {
                 match (self, token) {
@@ -45,6 +52,7 @@ macro_rules! values {
                 }
             }
 
+            #[inline]
             fn number(&self, row: usize) -> Token<'static> {
                 match self {
                     $(Values::$number(values) => Token::$number(values[row]),)*
@@ -58,9 +66,17 @@ macro_rules! values {
 values!(I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, U8 u8, U16 u16, U32 u32, U64 u64, U128 u128,
     F32 f32, F64 f64, Timestamp i64);
 
-/// The named columns of the encoded values.
-pub(crate) fn columns(values: &[Vec<u8>], declared: &DataType) -> Result<Vec<(String, Column)>> {
-    let mut column = Column::new(DataType::of(values, declared)?);
+/// Named columns, all of one length.
+pub type Columns = Vec<(String, Column)>;
+
+/// The columns of the encoded values.
+pub(crate) fn columns(values: &[Vec<u8>], declared: &DataType) -> Result<Columns> {
+    columns_as(values, DataType::of(values.iter().map(Ok), declared)?)
+}
+
+/// The same, for values that are known to be of this type.
+pub(crate) fn columns_as(values: &[Vec<u8>], data_type: DataType) -> Result<Columns> {
+    let mut column = Column::new(data_type);
     for bytes in values {
         let mut reader = Reader(bytes);
         while !reader.is_empty() {
@@ -74,6 +90,28 @@ pub(crate) fn columns(values: &[Vec<u8>], declared: &DataType) -> Result<Vec<(St
 }
 
 impl Column {
+    /// `is_text` says whether [`Values::Bytes`] are UTF-8.
+    pub fn from_parts(values: Values, valid: Vec<bool>, is_text: bool) -> Column {
+        let data_type = match &values {
+            Values::Bool(_) => DataType::Bool,
+            Values::Bytes { .. } if is_text => DataType::Text,
+            Values::Bytes { .. } => DataType::Bytes,
+            Values::List { items, .. } => DataType::List(Box::new(items.data_type.clone())),
+            Values::Struct(fields) => DataType::Struct(
+                fields
+                    .iter()
+                    .map(|it| (it.0.clone(), it.1.data_type.clone()))
+                    .collect(),
+            ),
+            numbers => numbers.number_type(),
+        };
+        Column {
+            data_type,
+            valid,
+            values,
+        }
+    }
+
     fn new(data_type: DataType) -> Column {
         let list = |item: DataType| Values::List {
             offsets: vec![0],
@@ -165,6 +203,30 @@ impl Column {
             numbers => numbers.push_number(token),
         }
         Ok(())
+    }
+
+    /// A row's value, or for a list or a struct the token that opens it.
+    #[inline]
+    pub(crate) fn token(&self, row: usize) -> Token<'_> {
+        match &self.values {
+            _ if !self.valid[row] => Token::None,
+            Values::Bool(values) => {
+                if values[row] {
+                    Token::True
+                } else {
+                    Token::False
+                }
+            }
+            Values::Bytes { offsets, data } => {
+                let bytes = &data[offsets[row] as usize..offsets[row + 1] as usize];
+                let text = simdutf8::basic::from_utf8(bytes).ok();
+                text.filter(|_| !matches!(self.data_type, DataType::Bytes))
+                    .map_or(Token::Bytes(bytes), Token::Text)
+            }
+            Values::List { .. } => Token::List,
+            Values::Struct(_) => Token::Struct,
+            numbers => numbers.number(row),
+        }
     }
 
     /// A row as text, or `None` for a null. Stops soon after `limit` bytes.

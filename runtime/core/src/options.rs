@@ -1,5 +1,6 @@
 //! Settings for every pipeline in the process.
 
+use crate::{Error, Result, Timestamp};
 use parking_lot::RwLock;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -15,6 +16,8 @@ pub(crate) struct Settings {
     pub disk_budget: u64,
     pub spill_dir: PathBuf,
     pub display_rows: usize,
+    pub time_zone: Option<String>,
+    pub time_format: Option<String>,
 }
 
 static SETTINGS: LazyLock<RwLock<Settings>> = LazyLock::new(|| {
@@ -24,6 +27,8 @@ static SETTINGS: LazyLock<RwLock<Settings>> = LazyLock::new(|| {
         disk_budget: 16 << 30,
         spill_dir: std::env::temp_dir(),
         display_rows: 20,
+        time_zone: None,
+        time_format: None,
     })
 });
 
@@ -49,7 +54,7 @@ impl Options {
         self
     }
 
-    /// How many bytes of cached collections stay in memory. The default is a quarter of the
+    /// How much memory groupings and cached collections may take together. The default is a quarter of the
     /// machine's. The rest goes to disk.
     pub fn memory_budget(self, bytes: u64) -> Self {
         SETTINGS.write().memory_budget = bytes;
@@ -76,6 +81,47 @@ impl Options {
     pub fn display_rows(self, rows: usize) -> Self {
         SETTINGS.write().display_rows = rows;
         self
+    }
+}
+
+impl Options {
+    /// The zone in which tables show times, such as `"America/New_York"`. The default is UTC.
+    pub fn display_timezone(self, name: &str) -> Result<Self> {
+        Settings {
+            time_zone: Some(name.into()),
+            ..settings()
+        }
+        .apply_if_times_print()
+    }
+
+    /// How tables show times, as for `strftime`: `"%d %b %H:%M"`. The default is RFC 3339.
+    pub fn display_timestamp_format(self, format: &str) -> Result<Self> {
+        Settings {
+            time_format: Some(format.into()),
+            ..settings()
+        }
+        .apply_if_times_print()
+    }
+}
+
+impl Settings {
+    fn apply_if_times_print(self) -> Result<Options> {
+        self.print_time(Timestamp::default())
+            .map_err(|error| Error::Invalid(error.to_string()))?;
+        *SETTINGS.write() = self;
+        Ok(Options(()))
+    }
+
+    pub fn print_time(&self, time: Timestamp) -> Result<String, jiff::Error> {
+        let format = match (&self.time_format, &self.time_zone) {
+            (None, None) => return Ok(time.to_string()),
+            (format, _) => format.as_deref().unwrap_or("%FT%T%.f%:z"),
+        };
+        let time = jiff::Timestamp::from_microsecond(time.as_micros())?;
+        jiff::fmt::strtime::format(
+            format,
+            &time.in_tz(self.time_zone.as_deref().unwrap_or("UTC"))?,
+        )
     }
 }
 

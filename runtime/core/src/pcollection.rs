@@ -60,6 +60,11 @@ impl<T> PCollection<T> {
         Query::default().and("", &self)
     }
 
+    /// Computes the collection, and gives the figures that the steps up to it reported.
+    pub fn metrics(self) -> Result<crate::Metrics> {
+        self.query().metrics()
+    }
+
     /// Computes the collection, and gives its elements. Refuses a stale one.
     pub fn to_vec(self) -> Result<Vec<T>>
     where

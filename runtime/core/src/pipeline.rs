@@ -3,7 +3,7 @@
 use crate::batch::{Batch, Elements, elements_of};
 use crate::cache::Stored;
 use crate::graph::{self, GRAPH, NodeId, Transform};
-use crate::{Element, Error, PCollection, Query, Result};
+use crate::{Element, Error, Metrics, PCollection, Query, Result};
 use std::sync::Arc;
 
 /// A handle to a graph of collections.
@@ -51,15 +51,19 @@ impl Pipeline {
     }
 
     /// Runs every sink of the pipeline, and waits. If a step fails, no sink writes anything.
-    pub fn run(self) -> Result<()> {
+    pub fn run(self) -> Result<Metrics> {
         let graph = GRAPH.lock();
         if graph.statements.rebuilding {
-            return Ok(());
+            return Ok(Metrics::default());
         }
         let nodes = graph.live_nodes(self);
         let sinks = nodes.filter(|node| matches!(node.transform, Transform::Write(_)));
         let sinks: Vec<NodeId> = sinks.map(|node| node.id).collect();
+        let stale = graph.staleness_here(&sinks);
         drop(graph);
+        if let Some(why) = stale {
+            return Err(Error::Stale(why));
+        }
         if sinks.is_empty() {
             return Err(Error::Invalid(
                 "the pipeline has no sink to run: add one, such as `lines.write_text(\"out/name\")`, \

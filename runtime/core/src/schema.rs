@@ -40,10 +40,14 @@ const MAX_DEPTH: usize = 32;
 
 impl DataType {
     /// The type of the encoded values. Where they leave it open, it is what `declared` says.
-    pub(crate) fn of(values: &[Vec<u8>], declared: &DataType) -> Result<DataType> {
+    pub(crate) fn of(
+        chunks: impl IntoIterator<Item = Result<impl AsRef<[u8]>>>,
+        declared: &DataType,
+    ) -> Result<DataType> {
         let mut data_type = declared.outline();
-        for bytes in values {
-            let mut reader = Reader(bytes);
+        for bytes in chunks {
+            let bytes = bytes?;
+            let mut reader = Reader(bytes.as_ref());
             while !reader.is_empty() {
                 data_type.observe(&mut reader, 0)?;
             }
@@ -157,6 +161,14 @@ impl DataType {
             Token::Tuple => DataType::Tuple(Vec::new()),
             Token::Struct => DataType::Struct(Vec::new()),
             Token::Unit | Token::None | Token::Some | Token::End => DataType::Unknown,
+        }
+    }
+
+    /// Those of a struct, and none for any other type.
+    pub(crate) fn field_names(&self) -> Vec<&str> {
+        match self {
+            DataType::Struct(fields) => fields.iter().map(|field| &*field.0).collect(),
+            _ => Vec::new(),
         }
     }
 

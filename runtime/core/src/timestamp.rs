@@ -1,9 +1,11 @@
 //! Points in event time.
 
 use crate::Error;
+use crate::windows::micros;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::fmt;
 use std::str::FromStr;
+use std::time::Duration;
 
 /// A point in time, as microseconds since 1970 in UTC. It prints and parses as RFC 3339.
 ///
@@ -37,6 +39,25 @@ impl Timestamp {
         Timestamp(micros)
     }
 
+    /// Stops at the start or the end of time.
+    pub(crate) const fn plus_micros(self, micros: i64) -> Timestamp {
+        Timestamp(self.0.saturating_add(micros))
+    }
+
+    /// RFC 3339. A date or time without an offset is in UTC.
+    pub(crate) fn parse(text: &str) -> Option<Timestamp> {
+        let has_offset = text
+            .get(11..)
+            .is_some_and(|clock| clock.contains(['Z', 'z', '+', '-']));
+        let time = match has_offset {
+            true => text.parse(),
+            false => text
+                .parse()
+                .and_then(|civil| jiff::tz::Offset::UTC.to_timestamp(civil)),
+        };
+        time.ok().map(|time| Timestamp(time.as_microsecond()))
+    }
+
     pub const fn as_secs(self) -> i64 {
         self.0.div_euclid(1_000_000)
     }
@@ -67,21 +88,33 @@ impl fmt::Debug for Timestamp {
     }
 }
 
+impl std::ops::Add<Duration> for Timestamp {
+    type Output = Timestamp;
+
+    fn add(self, duration: Duration) -> Timestamp {
+        self.plus_micros(micros(duration))
+    }
+}
+
+impl std::ops::Sub<Duration> for Timestamp {
+    type Output = Timestamp;
+
+    fn sub(self, duration: Duration) -> Timestamp {
+        self.plus_micros(-micros(duration))
+    }
+}
+
 impl FromStr for Timestamp {
     type Err = Error;
 
     /// Reads RFC 3339. A date or time without an offset is in UTC.
     fn from_str(text: &str) -> Result<Self, Error> {
-        let in_utc = |_| {
-            let civil: jiff::civil::DateTime = text.parse()?;
-            jiff::tz::Offset::UTC.to_timestamp(civil)
-        };
-        match text.parse::<jiff::Timestamp>().or_else(in_utc) {
-            Ok(time) => Ok(Timestamp(time.as_microsecond())),
-            Err(_) => Err(Error::Invalid(format!(
+        let wrong = || {
+            Error::Invalid(format!(
                 "{text:?} is not a time such as \"2024-03-09T17:30:00Z\""
-            ))),
-        }
+            ))
+        };
+        Timestamp::parse(text).ok_or_else(wrong)
     }
 }
 

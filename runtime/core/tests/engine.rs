@@ -143,7 +143,7 @@ fn timestamps_follow_their_elements() {
             .with_timestamps(|&x| Timestamp::from_secs(x));
         let spread = timed
             .filter(|x| x % 3 != 0)
-            .flat_map(|x| vec![x; x as usize % 2000]);
+            .flat_map(|x| vec![x; x as usize % 20 * (x as usize % 97)]);
         let all = spread.flatten([p.create([-1])]).reify_timestamps();
         let wrong = all.filter(|(time, x)| time.as_secs() != *x);
         assert_eq!(wrong.to_vec().unwrap(), [(Timestamp::MIN, -1)]);

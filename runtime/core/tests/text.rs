@@ -86,7 +86,7 @@ fn files(folder: &Path) -> Vec<(String, String)> {
 fn write(prefix: &Path, numbers: std::ops::Range<i32>) -> beamcell::Result<()> {
     let p = Pipeline::new();
     p.create(numbers).map(|x| x / x * x).write_text(prefix);
-    p.run()
+    p.run().map(drop)
 }
 
 #[test]
@@ -97,13 +97,16 @@ fn a_sink_replaces_its_own_files_and_no_others() {
     fs::write(folder.join("totals-00001-of-00002"), "an earlier run's").unwrap();
     fs::write(
         folder.join(".totals.manifest"),
-        "00001-of-00002\nnotes.txt\n",
+        "totals-00001-of-00002\ntotals-notes.txt\n",
     )
     .unwrap();
     write(&prefix, 1..5000).unwrap();
     let lines: String = (1..5000).map(|x| format!("{x}\n")).collect();
     let expected = [
-        (".totals.manifest".to_owned(), "00000-of-00001\n".to_owned()),
+        (
+            ".totals.manifest".to_owned(),
+            "totals-00000-of-00001\n".to_owned(),
+        ),
         ("totals-00000-of-00001".into(), lines),
         ("totals-notes.txt".into(), "mine".into()),
     ];

@@ -1,12 +1,14 @@
 //! Collections as polars data frames, and data frames as tables.
 
 mod convert;
+mod read;
 mod show;
 
 use beamcell::{Error, Query, Result};
 use polars::frame::DataFrame;
 
 pub use polars;
+pub use read::ReadFrame;
 pub use show::{AsFrame, AsFrameOutcome};
 
 /// Computes a collection, and gives it as a `Result` of a polars `DataFrame`. Refuses a stale one.

@@ -46,6 +46,7 @@ fn render(frame: &DataFrame, name: &str) -> Result<Output> {
         cut_short: false,
         cached: false,
         stale: None,
+        warning: None,
     };
     Ok(table.render())
 }

@@ -55,7 +55,7 @@ pub(crate) fn is_cell_thread() -> bool {
 pub(crate) fn catch_panics() {
     panic::set_hook(Box::new(|info| match edits::describe_panic(info) {
         description if is_cell_thread() => PANIC.set(Some(description)),
-        description => channel().send(&Event::Panic(description)),
+        description => channel().send(&Event::Warning(format!("A thread panicked: {description}"))),
     }));
 }
 

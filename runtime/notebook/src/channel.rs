@@ -49,8 +49,11 @@ impl Channel {
         resumes.recv().ok().flatten()
     }
 
+    /// An output without text, such as the metrics of a run that has none, is not shown.
     pub fn place(&self, output: Output, placement: Placement) {
-        self.ask(&Event::Display(to_wire(output), placement));
+        if !output.text.is_empty() {
+            self.ask(&Event::Display(to_wire(output), placement));
+        }
     }
 }
 
@@ -68,6 +71,25 @@ impl Frontend for Channel {
             std::panic::resume_unwind(Box::new(error))
         }
         panic!("{error}")
+    }
+
+    fn warn(&self, text: &str) {
+        flush();
+        self.send(&Event::Warning(text.to_owned()));
+    }
+
+    fn load_files_library(&self) -> Result<()> {
+        let failed = |why| Error::Io(format!("the library for Parquet and object stores {why}"));
+        let path = self
+            .ask(&Event::FilesLibrary)
+            .ok_or(failed("is not built".into()))?;
+        // SAFETY: it is built with this library, and has this function.
+        let register = unsafe {
+            crate::host::load::<extern "C" fn()>(path.as_ref(), "beamcell_files_register")
+        };
+        register
+            .map(|register| register())
+            .map_err(|why| failed(format!("does not load: {why}")))
     }
 
     fn input(&self, prompt: &str, password: bool) -> Result<String> {

@@ -10,7 +10,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
@@ -103,7 +103,7 @@ fn run_tasks(queue: Receiver<Task>) {
             }
             Task::Request(Request::Run(run)) => {
                 let cell = Cell::new(run, &mut variables);
-                cell.execute(|| load(built.take()));
+                cell.execute(|| load_cell(built.take()));
                 Reply::Finished(cell.finish())
             }
             Task::Request(Request::Sync(sync)) => Reply::Synced(variables.sync(sync)),
@@ -117,24 +117,32 @@ fn run_tasks(queue: Receiver<Task>) {
     }
 }
 
-/// Loads a cell for good: values and threads may point into it at any later time.
-fn load(path: Option<PathBuf>) -> Result<fn(&Cell<'_>), String> {
+fn load_cell(path: Option<PathBuf>) -> Result<fn(&Cell<'_>), String> {
     let path = path.ok_or("no cell was built")?;
     // SAFETY: the kernel generated this library and its entry's signature, and the compiler that
-    // built this process compiled it. Its symbols are global so that later cells find its statics.
-    let entry = unsafe {
-        Library::open(Some(&path), RTLD_LAZY | RTLD_GLOBAL).and_then(|library| {
-            let entry = *library.get::<fn(&Cell<'_>)>(wire::ENTRY)?;
+    // built this process compiled it.
+    let entry = unsafe { load(&path, wire::ENTRY) };
+    let _ = std::fs::remove_file(&path);
+    entry.map_err(|why| format!("cannot load the cell: {why}"))
+}
+
+/// Loads a library for good, since values and threads may point into it at any later time. Its symbols
+/// are global, so that later cells find a cell's statics.
+///
+/// # Safety
+/// The library has to be sound to load, and `F` has to be the type of its function `name`.
+pub(crate) unsafe fn load<F: Copy>(path: &Path, name: &str) -> Result<F, String> {
+    // SAFETY: as the caller promises.
+    let function = unsafe {
+        Library::open(Some(path), RTLD_LAZY | RTLD_GLOBAL).and_then(|library| {
+            let function = *library.get::<F>(name)?;
             std::mem::forget(library);
-            Ok(entry)
+            Ok(function)
         })
     };
-    let _ = std::fs::remove_file(&path);
-    entry.map_err(|error| {
-        let cause = std::error::Error::source(&error).map(ToString::to_string);
-        format!(
-            "cannot load the cell: {}",
-            cause.unwrap_or(error.to_string())
-        )
+    function.map_err(|error| {
+        std::error::Error::source(&error)
+            .unwrap_or(&error)
+            .to_string()
     })
 }

@@ -4,8 +4,8 @@
 //! another number of references, and method lookup finds the one with the most first.
 
 use crate::channel::channel;
-use beamcell::Result;
 use beamcell::display::{Output, Render, or_fail, short_type_name};
+use beamcell::{Metrics, Result};
 use beamcell_wire::Placement;
 use std::fmt::{self, Debug, Display, Write};
 
@@ -64,6 +64,7 @@ macro_rules! ways {
 ways! {
     AsNothing [] &&&&&&Last<'_, ()>, |_| ();
     AsOutcome [] &&&&&Last<'_, Result<()>>, |(outcome, _)| *checked(outcome);
+    AsMetrics [] &&&&&Last<'_, Result<Metrics>>, |(outcome, name)| show(checked(outcome).render(name));
     AsRich [T: Render] &&&&Last<'_, T>, |(value, name)| show(value.render(name));
     AsOk [T: Debug] &&&Last<'_, Result<T>>, |(ok, _)| show_text(format_args!("{:?}", checked(ok)));
     AsDebug [T: Debug + ?Sized] &&Last<'_, T>, |(value, _)| show_text(format_args!("{value:?}"));

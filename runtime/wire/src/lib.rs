@@ -29,7 +29,7 @@ pub enum Request {
     /// Answered with [`Reply::Results`].
     Results,
     Interrupt,
-    /// The answer to [`Event::Display`] or [`Event::Input`]. `None` where there is no input.
+    /// The answer to an event that the host waits on.
     Resume(Option<String>),
 }
 
@@ -101,8 +101,10 @@ pub enum Event {
         prompt: String,
         password: bool,
     },
-    /// A thread that a cell started has panicked.
-    Panic(String),
+    /// Asks for the path of the `files` library, once that is built.
+    FilesLibrary,
+    /// A line for standard error, in which places in generated code are to be translated.
+    Warning(String),
     Reply(Reply),
 }
 

@@ -4,6 +4,7 @@ mod spill;
 mod stored;
 
 pub use spill::refuse_spill;
+pub(crate) use spill::{SpillFile, Spilled, over_budget};
 pub(crate) use stored::{Stored, StoredBuilder};
 
 use crate::graph::lineage::Lineage;
@@ -22,6 +23,9 @@ pub(crate) struct Cached {
     pub cut_short: bool,
     /// Its first elements: all, some or none.
     pub data: Arc<Stored>,
+    pub tallies: crate::metrics::Tallies,
+    /// For `Row`s, where the source knows them.
+    pub columns: Option<crate::schema::DataType>,
 }
 
 impl Cached {
@@ -30,6 +34,8 @@ impl Cached {
             rows,
             cut_short: false,
             data,
+            tallies: Default::default(),
+            columns: None,
         }
     }
 
@@ -50,9 +56,17 @@ static MEMORY: AtomicU64 = AtomicU64::new(0);
 static DISK: AtomicU64 = AtomicU64::new(0);
 
 /// Bytes that count against a budget until this is dropped.
-struct Charge(&'static AtomicU64, u64);
+pub(crate) struct Charge(&'static AtomicU64, u64);
 
 impl Charge {
+    pub fn of_memory(bytes: u64) -> Charge {
+        Charge::new(&MEMORY, bytes)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.1
+    }
+
     fn new(account: &'static AtomicU64, bytes: u64) -> Charge {
         account.fetch_add(bytes, Relaxed);
         Charge(account, bytes)
@@ -106,7 +120,9 @@ fn take_oldest(holds: impl Fn(&Stored) -> bool) -> Option<(u128, Entry)> {
 
 /// Moves entries to disk, or drops them, until `bytes` more fit in memory. Says whether they do.
 pub(crate) fn make_room(bytes: u64) -> bool {
-    let budget = options::settings().memory_budget;
+    // The rest is for what is not counted: spare capacity, batches in flight, and a partition that
+    // is being finished.
+    let budget = options::settings().memory_budget / 2;
     let fits = || MEMORY.load(Relaxed) + bytes <= budget;
     while !fits()
         && let Some((steps, mut entry)) = take_oldest(|data| data.memory() > 0)
@@ -116,13 +132,14 @@ pub(crate) fn make_room(bytes: u64) -> bool {
             ENTRIES.lock().entry(steps).or_insert(entry);
         }
     }
-    make_disk_room(0);
+    trim_disk();
     fits()
 }
 
-fn make_disk_room(bytes: u64) -> bool {
+/// Drops entries from disk until it is within its budget. Says whether it is.
+fn trim_disk() -> bool {
     let budget = options::settings().disk_budget;
-    let fits = || DISK.load(Relaxed) + bytes <= budget;
+    let fits = || DISK.load(Relaxed) <= budget;
     while !fits() && take_oldest(Stored::is_on_disk).is_some() {}
     fits()
 }

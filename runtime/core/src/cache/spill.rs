@@ -1,11 +1,12 @@
-//! Batches on disk, in files without names, which the system removes when the process ends.
+//! Elements on disk, in files without names, which the system removes when the process ends.
 
 use super::{Charge, DISK};
-use crate::batch::{Batch, Elements};
+use crate::batch::Elements;
 use crate::coder::{Decoder, Encoder};
-use crate::{Error, Result, Timestamp, options};
+use crate::{Error, Result, options};
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
@@ -18,15 +19,23 @@ pub fn refuse_spill(type_names: Vec<String>) {
     *LOSSY.lock() = type_names;
 }
 
-pub(super) fn type_name(element: &dyn Elements) -> String {
+fn type_name(element: &dyn Elements) -> String {
     crate::display::short_type_name(element.layout().type_name)
+}
+
+pub(crate) fn over_budget(element: &dyn Elements, cause: &Error) -> Error {
+    Error::Io(format!(
+        "data of type `{}` is past the memory budget and cannot go to disk: {cause}. \
+         `ib::options()` has `memory_budget` and `spill_dir`",
+        type_name(element)
+    ))
 }
 
 /// Made on the first write. Holds the file and its length.
 #[derive(Default)]
-pub(super) struct SpillFile(Mutex<Option<(Arc<File>, u64)>>);
+pub(crate) struct SpillFile(Mutex<Option<(Arc<File>, u64)>>);
 
-pub(super) struct Spilled {
+pub(crate) struct Spilled {
     pub rows: usize,
     file: Arc<File>,
     offset: u64,
@@ -34,18 +43,19 @@ pub(super) struct Spilled {
 }
 
 impl SpillFile {
-    pub fn write(&self, batch: &Batch) -> Result<Spilled> {
-        let name = batch.elements.layout().type_name;
+    /// `header` is what goes with the elements, such as their timestamps.
+    pub fn write<H>(&self, header: &H, elements: &dyn Elements) -> Result<Spilled>
+    where
+        H: Serialize + DeserializeOwned,
+    {
+        let name = elements.layout().type_name;
         if LOSSY.lock().iter().any(|lossy| name.contains(lossy)) {
             return Err(Error::Invalid("serde skips a part of it".into()));
         }
         let mut encoder = Encoder::default();
-        batch.times.serialize(&mut encoder)?;
-        batch.elements.encode(0..batch.len(), &mut encoder)?;
+        header.serialize(&mut encoder)?;
+        elements.encode(0..elements.len(), &mut encoder)?;
         let bytes = encoder.bytes();
-        if !super::make_disk_room(bytes.len() as u64) {
-            return Err(Error::Io("the disk budget is used up".into()));
-        }
 
         let dir = options::settings().spill_dir;
         let mut open = self.0.lock();
@@ -53,14 +63,14 @@ impl SpillFile {
             Some(open) => open,
             none => {
                 // Found now, while the data is still in memory, that it cannot be read back.
-                decode(bytes, &*batch.elements)?;
+                decode::<H>(bytes, elements)?;
                 std::fs::create_dir_all(&dir).map_err(Error::io("create", &dir))?;
                 let file = tempfile::tempfile_in(&dir).map_err(Error::io("write to", &dir))?;
                 none.insert((Arc::new(file), 0))
             }
         };
         let spilled = Spilled {
-            rows: batch.len(),
+            rows: elements.len(),
             file: file.clone(),
             offset: *end,
             bytes: Charge::new(&DISK, bytes.len() as u64),
@@ -74,7 +84,10 @@ impl SpillFile {
 }
 
 impl Spilled {
-    pub fn read(&self, element: &dyn Elements) -> Result<Batch> {
+    pub fn read<H: DeserializeOwned>(
+        &self,
+        element: &dyn Elements,
+    ) -> Result<(H, Box<dyn Elements>)> {
         let mut bytes = vec![0; self.bytes.1 as usize];
         let read = self.file.read_exact_at(&mut bytes, self.offset);
         read.map_err(|cause| Error::Io(format!("cannot read spilled data: {cause}")))?;
@@ -82,15 +95,17 @@ impl Spilled {
     }
 }
 
-fn decode(bytes: &[u8], element: &dyn Elements) -> Result<Batch> {
+fn decode<H: DeserializeOwned>(
+    bytes: &[u8],
+    element: &dyn Elements,
+) -> Result<(H, Box<dyn Elements>)> {
     let mut decoder = Decoder::new(bytes);
-    let mut batch = Batch::new(element.new_empty());
-    batch.times = Vec::<Timestamp>::deserialize(&mut decoder)?;
+    let (header, mut elements) = (H::deserialize(&mut decoder)?, element.new_empty());
     while !decoder.is_empty() {
-        batch.elements.decode(&mut decoder).map_err(|cause| {
+        elements.decode(&mut decoder).map_err(|cause| {
             let name = type_name(element);
             Error::Invalid(format!("`{name}` cannot read back what it writes: {cause}"))
         })?;
     }
-    Ok(batch)
+    Ok((header, elements))
 }

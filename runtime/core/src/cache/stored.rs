@@ -1,11 +1,11 @@
 //! A collection's elements, in order, in chunks that are each in memory or on disk.
 
-use super::spill::{self, SpillFile, Spilled};
-use super::{Charge, MEMORY};
+use super::Charge;
+use super::spill::{SpillFile, Spilled, over_budget};
+use crate::Result;
 use crate::batch::{Batch, Elements};
 use crate::engine::emitter::Outlet;
 use crate::engine::operator::{Order, Source, Splits};
-use crate::{Error, Result};
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
@@ -70,7 +70,9 @@ impl Stored {
     pub(super) fn spilled(&self) -> Result<Stored> {
         let file = SpillFile::default();
         let spill = |chunk: &Chunk| match chunk {
-            Chunk::Memory(batch, _) => Ok(Chunk::Disk(Arc::new(file.write(batch)?))),
+            Chunk::Memory(batch, _) => Ok(Chunk::Disk(Arc::new(
+                file.write(&batch.stamps, &*batch.elements)?,
+            ))),
             Chunk::Disk(spilled) => Ok(Chunk::Disk(spilled.clone())),
         };
         let chunks = self.chunks.iter().map(spill).collect::<Result<_>>()?;
@@ -80,7 +82,7 @@ impl Stored {
     fn with_chunk(&self, chunk: usize, work: impl FnOnce(&Batch) -> Result<()>) -> Result<()> {
         match &self.chunks[chunk] {
             Chunk::Memory(batch, _) => work(batch),
-            Chunk::Disk(spilled) => work(&spilled.read(&*self.element)?),
+            Chunk::Disk(spilled) => work(&read(spilled, &*self.element)?),
         }
     }
 
@@ -98,6 +100,14 @@ impl Stored {
             limit -= rows;
         }
         Ok(())
+    }
+
+    /// Hands over every element, a chunk at a time.
+    pub fn drain(self, mut work: impl FnMut(&mut Batch) -> Result<()>) -> Result<()> {
+        self.chunks.into_iter().try_for_each(|chunk| match chunk {
+            Chunk::Memory(mut batch, _) => work(&mut batch),
+            Chunk::Disk(spilled) => work(&mut read(&spilled, &*self.element)?),
+        })
     }
 
     /// Divides it finely enough that a slow step over few elements still uses every worker.
@@ -182,11 +192,13 @@ impl StoredBuilder {
         if batch.len() == 0 {
             return Ok(true);
         }
-        let bytes = batch.bytes() as u64;
+        let bytes = batch.bytes(required) as u64;
         let chunk = if super::make_room(bytes) {
-            Chunk::Memory(batch, Some(Charge::new(&MEMORY, bytes)))
+            Chunk::Memory(batch, Some(Charge::of_memory(bytes)))
+        } else if !required && !super::trim_disk() {
+            return Ok(false);
         } else {
-            match self.file.write(&batch) {
+            match self.file.write(&batch.stamps, &*batch.elements) {
                 Ok(spilled) => Chunk::Disk(Arc::new(spilled)),
                 Err(_) if !required => return Ok(false),
                 Err(cause) => return Err(over_budget(&*self.element, &cause)),
@@ -208,10 +220,8 @@ impl StoredBuilder {
     }
 }
 
-fn over_budget(element: &dyn Elements, cause: &Error) -> Error {
-    Error::Io(format!(
-        "a collection of `{}` is past the memory budget and cannot go to disk: {cause}. \
-         `ib::options().memory_budget(..)` raises the budget",
-        spill::type_name(element)
-    ))
+fn read(spilled: &Spilled, element: &dyn Elements) -> Result<Batch> {
+    spilled
+        .read(element)
+        .map(|(stamps, elements)| Batch { elements, stamps })
 }

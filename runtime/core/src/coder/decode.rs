@@ -1,35 +1,64 @@
 //! Bytes to elements.
 //!
-//! The same deserializer discovers a type's shape, with a [`Tracer`] in place of the bytes: a
-//! second one would double the time that a cell spends compiling `Deserialize`.
+//! The same deserializer reads CSV records and columns, and discovers a type's shape, with other
+//! [`Tokens`] in place of the bytes. Each further one would add as much again to the time that a cell
+//! spends compiling `Deserialize`.
 
 use super::token::{Reader, Token};
-use super::trace::{Tracer, Want};
 use crate::schema::DataType;
 use crate::{Error, Result};
 use serde::de::{self, DeserializeSeed, Visitor};
 
+/// What a type asks the deserializer for.
+#[derive(Clone, Copy)]
+pub(crate) enum Want {
+    /// With a value of the type.
+    Scalar(&'static DataType, &'static Token<'static>),
+    Any,
+    Name,
+    Option,
+    List,
+    Tuple(usize),
+    Map,
+    Struct(&'static [&'static str]),
+    Enum(&'static [&'static str]),
+}
+
+/// What comes next in the open container.
+pub(crate) enum Next<'a> {
+    Item,
+    Field(&'a str),
+    End,
+}
+
+/// A source of one value, which gives what is asked of it where it can.
+pub(crate) trait Tokens {
+    fn token(&self, want: Want) -> Result<Token<'_>>;
+    fn next(&self) -> Next<'_>;
+}
+
 pub struct Decoder<'de> {
     reader: Reader<'de>,
-    pub(super) tracer: Option<Box<Tracer>>,
+    tokens: Option<&'de dyn Tokens>,
     /// Whether the innermost open container has been read to its end.
     ended: bool,
-    /// The name of the variant or map key that comes next, when it is not in the bytes.
+    /// The name of the variant or field that comes next, when it is not in the bytes.
     name: Option<&'de str>,
+    /// Whether a `Value` is about to read whatever comes next.
+    in_value: bool,
 }
 
 #[cold]
 fn unexpected(token: Token<'_>) -> Error {
-    Error::Invalid(format!(
-        "the type reads something other than the {token:?} that it wrote"
-    ))
+    Error::Invalid(format!("the type cannot read {token:?} here"))
 }
 
 impl<'de> Decoder<'de> {
     pub fn new(bytes: &'de [u8]) -> Self {
         Decoder {
             reader: Reader(bytes),
-            tracer: None,
+            tokens: None,
+            in_value: false,
             ended: false,
             name: None,
         }
@@ -39,17 +68,44 @@ impl<'de> Decoder<'de> {
         self.reader.is_empty()
     }
 
-    #[inline(never)]
-    fn token(&mut self, want: Want) -> Result<Token<'de>> {
-        match (self.name.take(), &mut self.tracer) {
-            (Some(name), _) => Ok(Token::Text(name)),
-            (None, Some(tracer)) => tracer.token(want),
-            (None, None) => self.reader.next(),
+    pub(crate) fn of_tokens(tokens: &'de dyn Tokens) -> Self {
+        Decoder {
+            tokens: Some(tokens),
+            ..Decoder::new(&[])
         }
     }
 
     #[inline(never)]
+    fn token(&mut self, want: Want) -> Result<Token<'de>> {
+        match self.tokens {
+            Some(tokens) => tokens.token(want),
+            None => self.reader.next(),
+        }
+    }
+
+    #[inline(never)]
+    fn any(&mut self) -> Result<Token<'de>> {
+        let token = self
+            .name
+            .take()
+            .map_or_else(|| self.token(Want::Any), |name| Ok(Token::Text(name)))?;
+        Ok(match (token, std::mem::take(&mut self.in_value)) {
+            (Token::Timestamp(micros), true) => Token::I128(micros.into()),
+            (Token::I128(_) | Token::U128(_), true) => return Err(unexpected(token)),
+            _ => token,
+        })
+    }
+
+    #[inline]
     fn text(&mut self, want: Want) -> Result<&'de str> {
+        match self.name.take() {
+            Some(name) => Ok(name),
+            None => self.next_text(want),
+        }
+    }
+
+    #[inline(never)]
+    fn next_text(&mut self, want: Want) -> Result<&'de str> {
         match self.token(want)? {
             Token::Text(text) => Ok(text),
             other => Err(unexpected(other)),
@@ -67,9 +123,10 @@ impl<'de> Decoder<'de> {
     #[inline(never)]
     fn more(&mut self) -> bool {
         self.ended = self.ended
-            || !match &mut self.tracer {
-                Some(tracer) => tracer.more(&mut self.name),
-                None => self.reader.more(),
+            || match self.tokens.map(Tokens::next) {
+                Some(Next::Field(name)) => self.name.replace(name).is_some(),
+                Some(next) => matches!(next, Next::End),
+                None => !self.reader.more(),
             };
         !self.ended
     }
@@ -110,15 +167,25 @@ impl<'de> Decoder<'de> {
 
     #[inline(never)]
     fn skip(&mut self) -> Result<()> {
-        let token = self.token(Want::Any)?;
-        self.reader.skip(token)
+        let token = self.any()?;
+        if self.tokens.is_none() {
+            return self.reader.skip(token);
+        }
+        if let Token::List | Token::Tuple | Token::Map | Token::Struct = token {
+            while self.more() {
+                self.name = None;
+                self.skip()?;
+            }
+            self.close()?;
+        }
+        Ok(())
     }
 }
 
 macro_rules! numbers {
     ($($method:ident $visit:ident $kind:ident),*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            match self.token(Want::Scalar(&DataType::$kind, Token::$kind(1 as _)))? {
+            match self.token(Want::Scalar(&DataType::$kind, &Token::$kind(1 as _)))? {
                 Token::$kind(value) => visitor.$visit(value),
                 other => Err(unexpected(other)),
             }
@@ -126,7 +193,7 @@ macro_rules! numbers {
     )*};
 }
 
-const TEXT: Want = Want::Scalar(&DataType::Text, Token::Text("0"));
+const TEXT: Want = Want::Scalar(&DataType::Text, &Token::Text("0"));
 
 impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     type Error = Error;
@@ -139,7 +206,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         deserialize_f32 visit_f32 F32, deserialize_f64 visit_f64 F64);
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let token = self.token(Want::Any)?;
+        let token = self.any()?;
         let container = match token {
             Token::I8(x) => return visitor.visit_i8(x),
             Token::I16(x) => return visitor.visit_i16(x),
@@ -171,7 +238,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.token(Want::Scalar(&DataType::Bool, Token::False))? {
+        match self.token(Want::Scalar(&DataType::Bool, &Token::False))? {
             token @ (Token::False | Token::True) => visitor.visit_bool(token == Token::True),
             other => Err(unexpected(other)),
         }
@@ -194,7 +261,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.token(Want::Scalar(&DataType::Bytes, Token::Bytes(&[])))? {
+        match self.token(Want::Scalar(&DataType::Bytes, &Token::Bytes(&[])))? {
             Token::Bytes(bytes) => visitor.visit_borrowed_bytes(bytes),
             other => Err(unexpected(other)),
         }
@@ -213,7 +280,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.token(Want::Scalar(&DataType::Unknown, Token::Unit))? {
+        match self.token(Want::Scalar(&DataType::Unknown, &Token::Unit))? {
             Token::Unit => visitor.visit_unit(),
             other => Err(unexpected(other)),
         }
@@ -228,9 +295,10 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         V: Visitor<'de>,
     {
         if name != crate::timestamp::SERDE_NAME {
+            self.in_value = name == crate::row::SERDE_NAME;
             return visitor.visit_newtype_struct(self);
         }
-        match self.token(Want::Scalar(&DataType::Timestamp, Token::Timestamp(0)))? {
+        match self.token(Want::Scalar(&DataType::Timestamp, &Token::Timestamp(0)))? {
             Token::Timestamp(micros) => visitor.visit_i64(micros),
             other => Err(unexpected(other)),
         }
@@ -335,12 +403,14 @@ impl<'de> de::VariantAccess<'de> for Variant<'_, 'de> {
     type Error = Error;
 
     fn unit_variant(self) -> Result<()> {
-        match (&mut self.0.tracer, self.1) {
-            (Some(tracer), _) => tracer.token(Want::Scalar(&DataType::Unknown, Token::Unit)),
-            (None, true) => Err(unexpected(self.0.reader.next()?)),
-            (None, false) => Ok(Token::Unit),
+        match self
+            .1
+            .then(|| self.0.token(Want::Scalar(&DataType::Unknown, &Token::Unit)))
+            .transpose()?
+        {
+            None | Some(Token::Unit) => Ok(()),
+            Some(other) => Err(unexpected(other)),
         }
-        .map(drop)
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {

@@ -8,6 +8,9 @@ pub struct Encoder {
     bytes: Vec<u8>,
     limit: usize,
     in_timestamp: bool,
+    in_row: bool,
+    /// If set, nothing is written, and this adds up about how much memory the values take.
+    measured: Option<usize>,
 }
 
 impl Default for Encoder {
@@ -23,6 +26,28 @@ impl Encoder {
             bytes: Vec::new(),
             limit,
             in_timestamp: false,
+            in_row: false,
+            measured: None,
+        }
+    }
+
+    pub(crate) fn measuring() -> Encoder {
+        Encoder {
+            measured: Some(0),
+            ..Encoder::default()
+        }
+    }
+
+    pub(crate) fn measured(&self) -> usize {
+        self.measured.unwrap_or(0)
+    }
+
+    #[inline(never)]
+    fn put_name(&mut self, name: &str) -> Result<()> {
+        if self.measured.is_some() {
+            Ok(())
+        } else {
+            self.put(Tag::Text, name.as_bytes())
         }
     }
 
@@ -36,6 +61,17 @@ impl Encoder {
 
     #[inline(never)]
     fn put(&mut self, tag: Tag, payload: &[u8]) -> Result<()> {
+        if let Some(measured) = &mut self.measured {
+            *measured += match tag {
+                // A pointer, a length and a capacity, and what the allocator rounds up to.
+                Tag::Text | Tag::Bytes => 24 + payload.len().next_multiple_of(16),
+                Tag::List | Tag::Map => 40,
+                Tag::Variant | Tag::UnitVariant | Tag::None => 8,
+                Tag::False | Tag::True => 1,
+                _ => payload.len(),
+            };
+            return Ok(());
+        }
         if self.bytes.len().saturating_add(payload.len()) > self.limit {
             let limit = self.limit;
             return Err(Error::Invalid(format!("it is over {limit} bytes")));
@@ -143,6 +179,7 @@ impl ser::Serializer for &mut Encoder {
         T: Serialize + ?Sized,
     {
         self.in_timestamp = name == crate::timestamp::SERDE_NAME;
+        self.in_row = name == crate::row::SERDE_NAME;
         value.serialize(self)
     }
 
@@ -171,7 +208,12 @@ impl ser::Serializer for &mut Encoder {
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Self> {
-        self.open(None, Tag::Map)
+        let tag = if std::mem::take(&mut self.in_row) {
+            Tag::Struct
+        } else {
+            Tag::Map
+        };
+        self.open(None, tag)
     }
 
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self> {
@@ -193,7 +235,7 @@ macro_rules! containers {
             where
                 T: Serialize + ?Sized,
             {
-                $(self.put(Tag::Text, $name.as_bytes())?;)?
+                $(self.put_name($name)?;)?
                 value.serialize(&mut **self)
             })*
 

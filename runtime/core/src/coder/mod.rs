@@ -11,6 +11,7 @@ mod token;
 mod trace;
 
 pub use decode::Decoder;
+pub(crate) use decode::{Next, Tokens, Want};
 pub use encode::Encoder;
 pub(crate) use token::{Reader, Token};
 pub(crate) use trace::trace;

@@ -1,5 +1,6 @@
 //! The encoding itself: a tag byte, then the tag's payload. Containers run until `End`.
 
+use crate::schema::DataType;
 use crate::{Error, Result, Timestamp};
 use std::fmt::Write;
 
@@ -187,7 +188,35 @@ fn print_scalar(token: Token<'_>, out: &mut String) -> std::fmt::Result {
 }
 
 impl Token<'_> {
-    fn integer(self) -> Option<i128> {
+    #[inline]
+    pub fn is_a(self, data_type: &DataType) -> bool {
+        macro_rules! same {
+            ($($kind:ident),*) => {
+                matches!((self, data_type), $((Token::$kind(_), DataType::$kind))|* | (Token::False | Token::True, DataType::Bool))
+            };
+        }
+        same!(
+            I8, I16, I32, I64, I128, U8, U16, U32, U64, U128, F32, F64, Text, Bytes, Timestamp
+        )
+    }
+
+    /// The number as that type, if it fits.
+    pub fn of_integer(x: i128, data_type: &DataType) -> Option<Token<'static>> {
+        macro_rules! fitting {
+            ($($kind:ident),*) => {
+                match data_type {
+                    $(DataType::$kind => x.try_into().ok().map(Token::$kind),)*
+                    DataType::I128 => Some(Token::I128(x)),
+                    DataType::F32 => Some(Token::F32(x as f32)),
+                    DataType::F64 => Some(Token::F64(x as f64)),
+                    _ => None,
+                }
+            };
+        }
+        fitting!(I8, I16, I32, I64, U8, U16, U32, U64, U128)
+    }
+
+    pub fn integer(self) -> Option<i128> {
         Some(match self {
             Token::I8(x) => x.into(),
             Token::I16(x) => x.into(),

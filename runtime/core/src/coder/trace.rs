@@ -3,32 +3,18 @@
 //! The type is deserialized from made-up values, and what it asks for is noted. A field that refuses
 //! its made-up value, as a date does, is left out of the next attempt, so later fields are reached.
 
-use super::decode::Decoder;
+use super::decode::{Decoder, Next, Tokens, Want};
 use super::token::Token;
 use crate::schema::DataType;
 use crate::{Error, Result};
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-
-/// What a type asked the deserializer for.
-#[derive(Clone, Copy)]
-pub(super) enum Want {
-    /// With the value to make up for it.
-    Scalar(&'static DataType, Token<'static>),
-    Any,
-    Name,
-    Option,
-    List,
-    Tuple(usize),
-    Map,
-    Struct(&'static [&'static str]),
-    Enum(&'static [&'static str]),
-}
 
 /// Positions in nested containers, from the outside in.
 type Path = Vec<usize>;
 
 #[derive(Default)]
-pub(super) struct Tracer {
+struct Tracer {
     seen: BTreeMap<Path, Want>,
     refusing: BTreeSet<Path>,
     open: Vec<Container>,
@@ -49,19 +35,31 @@ const MAX_TOKENS: usize = 10_000;
 const MAX_ATTEMPTS: usize = 200;
 
 pub(crate) fn trace(decode: &mut dyn FnMut(&mut Decoder<'_>) -> Result<()>) -> DataType {
-    let mut tracer = Box::<Tracer>::default();
+    let mut shared = RefCell::<Tracer>::default();
     for _ in 0..MAX_ATTEMPTS {
-        let mut decoder = Decoder::new(&[]);
-        decoder.tracer = Some(tracer);
-        let outcome = decode(&mut decoder);
-        tracer = decoder.tracer.expect("the decoder keeps its tracer");
+        let outcome = decode(&mut Decoder::of_tokens(&shared));
+        let tracer = shared.get_mut();
         match (outcome, tracer.last_fields.pop()) {
             (Err(_), Some(field)) if tracer.refusing.insert(field.clone()) => {}
             _ => break,
         }
         (tracer.open, tracer.last_fields, tracer.tokens) = Default::default();
     }
-    tracer.data_type(&mut Vec::new())
+    shared.get_mut().data_type(&mut Vec::new())
+}
+
+impl Tokens for RefCell<Tracer> {
+    fn token(&self, want: Want) -> Result<Token<'_>> {
+        self.borrow_mut().token(want)
+    }
+
+    fn next(&self) -> Next<'_> {
+        let mut name = None;
+        match self.borrow_mut().more(&mut name) {
+            true => name.map_or(Next::Item, Next::Field),
+            false => Next::End,
+        }
+    }
 }
 
 impl Tracer {
@@ -78,7 +76,7 @@ impl Tracer {
             .collect();
     }
 
-    pub fn token(&mut self, want: Want) -> Result<Token<'static>> {
+    fn token(&mut self, want: Want) -> Result<Token<'static>> {
         if let Some(open) = self.open.last_mut() {
             open.started += 1;
         }
@@ -90,7 +88,7 @@ impl Tracer {
             _ if self.tokens > MAX_TOKENS || self.open.len() > 4 * MAX_DEPTH => None,
             Want::Name | Want::Enum([]) => None,
             Want::Any => Some(Token::Unit),
-            Want::Scalar(_, token) => Some(token),
+            Want::Scalar(_, token) => Some(*token),
             Want::Option if deep => Some(Token::None),
             Want::Option => Some(Token::Some),
             Want::Enum([first, ..]) => Some(Token::Variant(first)),
@@ -113,7 +111,7 @@ impl Tracer {
     }
 
     /// Whether the open container has another item, and for a struct the name of that field.
-    pub fn more(&mut self, name: &mut Option<&str>) -> bool {
+    fn more(&mut self, name: &mut Option<&'static str>) -> bool {
         let Some(mut open) = self.open.pop() else {
             return false;
         };

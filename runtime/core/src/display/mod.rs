@@ -34,6 +34,14 @@ pub trait Frontend: Sync {
     fn fail(&self, error: Error) -> !;
     /// Asks the user for a line.
     fn input(&self, prompt: &str, password: bool) -> Result<String>;
+    /// Tells the user what they did not ask for.
+    fn warn(&self, text: &str) {
+        eprintln!("{text}");
+    }
+    /// Has the `files` library [register](crate::extension::register) itself, if it can be had.
+    fn load_files_library(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 struct Terminal;

@@ -15,6 +15,8 @@ pub struct Table {
     pub cut_short: bool,
     pub cached: bool,
     pub stale: Option<String>,
+    /// Such as how many elements were dropped as late.
+    pub warning: Option<String>,
 }
 
 pub struct TableColumn {
@@ -47,7 +49,12 @@ impl Table {
             let all = counted(self.columns.len() as u64, "column");
             caption += &format!(", first {} of {all}", Self::MAX_COLUMNS);
         }
-        caption + if self.cached { " (cached)" } else { "" }
+        caption += if self.cached { " (cached)" } else { "" };
+        caption
+            + &self
+                .warning
+                .as_ref()
+                .map_or(String::new(), |warning| format!("; {warning}"))
     }
 
     pub fn render(&self) -> Output {

@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Keep {
     Always,
+    /// Unless the budgets are used up.
+    IfRoom,
     /// Unless it turns out to be cheaper to compute again.
     IfCostly,
 }
@@ -47,7 +49,7 @@ impl Capture {
 
     /// Gives up if one worker's `bytes` of output were computed in too few `nanos`.
     pub fn weigh(&self, bytes: usize, nanos: u64) {
-        if !self.is_required() && bytes > SMALL && nanos < bytes as u64 * NANOS_PER_BYTE {
+        if self.keep == Keep::IfCostly && bytes > SMALL && nanos < bytes as u64 * NANOS_PER_BYTE {
             self.give_up();
         }
     }

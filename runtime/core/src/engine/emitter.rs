@@ -1,13 +1,16 @@
 //! How a step hands on its output.
 
-use crate::Timestamp;
+use super::plan::{Plan, Step};
 use crate::batch::Batch;
+use crate::windows::Stamps;
+use crate::{Context, Timestamp};
 use std::any::Any;
 
 pub(crate) trait Downstream {
     /// Runs the steps after `step` on the batch, empties it, and gives the size for the next one.
     /// Unwinds if the run is over.
     fn send(&self, step: usize, batch: &mut Batch) -> usize;
+    fn plan(&self) -> &Plan;
 }
 
 /// A step's output, without its type.
@@ -20,17 +23,37 @@ pub(crate) struct Outlet<'a> {
     pub limit: usize,
 }
 
-impl Outlet<'_> {
+impl<'a> Outlet<'a> {
     #[inline(never)]
     pub fn send(&mut self) {
         if self.batch.len() > 0 {
             self.limit = self.downstream.send(self.step, self.batch);
         }
     }
+
+    /// For a step that made one output of each input.
+    #[inline(never)]
+    pub fn send_in_place_of(&mut self, input: &mut Batch) {
+        std::mem::swap(&mut self.batch.stamps, &mut input.stamps);
+        self.send();
+    }
+
+    pub fn planned(&self) -> &'a Step {
+        &self.downstream.plan().steps[self.step]
+    }
+
+    /// The same outlet, for a shorter time.
+    pub fn reborrow(&mut self) -> Outlet<'_> {
+        Outlet {
+            batch: self.batch,
+            ..*self
+        }
+    }
 }
 
 /// Takes the output of a [`DoFn`](crate::DoFn) or of
-/// [`flat_map_into`](crate::PCollection::flat_map_into). Each output gets its input's timestamp.
+/// [`flat_map_into`](crate::PCollection::flat_map_into). Each output gets its input's timestamp,
+/// window and pane.
 pub struct Emitter<'a, T> {
     items: Vec<T>,
     port: Port<'a>,
@@ -39,8 +62,10 @@ pub struct Emitter<'a, T> {
 /// The part of an emitter that is compiled once, rather than in each cell.
 struct Port<'a> {
     outlet: Outlet<'a>,
-    /// The timestamps of the input that is being processed and of those after it.
-    input_times: &'a [Timestamp],
+    input: &'a Stamps,
+    /// The input that is being processed. It is counted only if there are stamps.
+    row: usize,
+    has_stamps: bool,
 }
 
 impl Port<'_> {
@@ -49,22 +74,23 @@ impl Port<'_> {
         self.outlet.batch.elements.swap(items);
     }
 
-    fn stamp(&mut self, len: usize) {
-        if let Some(&time) = self.input_times.first() {
-            self.outlet.batch.times.resize(len, time);
-        }
+    #[inline(never)]
+    fn next_input(&mut self, len: usize) {
+        self.outlet.batch.stamps.fill(len, self.input, self.row);
+        self.row += 1;
     }
 
     #[inline(never)]
-    fn next_input(&mut self, len: usize) {
-        self.stamp(len);
-        self.input_times = &self.input_times[1..];
+    fn stamp_next(&mut self, len: usize, context: Context) {
+        self.outlet.batch.stamps.fill(len, self.input, self.row);
+        self.outlet.batch.stamps.push(len, context);
     }
 
     #[inline(never)]
     fn send(&mut self, items: &mut dyn Any) {
         self.swap(items);
-        self.stamp(self.outlet.batch.len());
+        let len = self.outlet.batch.len();
+        self.outlet.batch.stamps.fill(len, self.input, self.row);
         self.outlet.send();
     }
 
@@ -78,13 +104,16 @@ impl Port<'_> {
 
 impl<'a, T: 'static> Emitter<'a, T> {
     #[inline]
-    pub(crate) fn new(outlet: Outlet<'a>, input_times: &'a [Timestamp]) -> Self {
+    pub(crate) fn new(outlet: Outlet<'a>, input: &'a Stamps) -> Self {
+        let port = Port {
+            outlet,
+            input,
+            row: 0,
+            has_stamps: !input.is_empty(),
+        };
         let mut emitter = Emitter {
             items: Vec::new(),
-            port: Port {
-                outlet,
-                input_times,
-            },
+            port,
         };
         emitter.port.swap(&mut emitter.items);
         emitter
@@ -111,6 +140,22 @@ impl<'a, T: 'static> Emitter<'a, T> {
         }
     }
 
+    /// Adds an element with another context than its input's, as `finish_bundle` has to in windows.
+    pub fn emit_in(&mut self, context: Context, element: T) {
+        self.port.stamp_next(self.items.len(), context);
+        self.emit(element);
+    }
+
+    /// The timestamp, window and pane of the input element.
+    pub fn context(&self) -> Context {
+        self.port.input.context(self.port.row)
+    }
+
+    /// The timestamp of the input element.
+    pub fn timestamp(&self) -> Timestamp {
+        self.port.input.time(self.port.row)
+    }
+
     #[inline]
     fn send_if_full(&mut self) {
         if self.items.len() >= self.port.outlet.limit {
@@ -121,7 +166,7 @@ impl<'a, T: 'static> Emitter<'a, T> {
     /// Ends the outputs of one input element.
     #[inline]
     pub(crate) fn next_input(&mut self) {
-        if !self.port.input_times.is_empty() {
+        if self.port.has_stamps {
             self.port.next_input(self.items.len());
         }
     }

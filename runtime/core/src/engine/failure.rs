@@ -83,7 +83,7 @@ impl Stop {
         match self {
             Stop::Cancelled | Stop::Enough => Error::Interrupted,
             Stop::Failed(Error::Step(cause)) => {
-                let mut text = format!("{cause}\n  in step `{}` ({})", node.label, node.location);
+                let mut text = format!("{cause}\n  in step `{}` ({})", node.title(), node.location);
                 let mut printed = String::new();
                 if element.is_some_and(|bytes| Reader(bytes).print_next(&mut printed).is_ok()) {
                     text += &format!("\n  on element {}", shorten(&printed, 300));

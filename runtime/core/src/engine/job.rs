@@ -2,7 +2,8 @@
 
 use super::failure::{self, Stop};
 use super::plan::{Need, Plan};
-use super::stage::{STACK_BYTES, run_plan};
+use super::schedule::run_plan;
+use super::stage::STACK_BYTES;
 use crate::cache::Cached;
 use crate::display::Progress;
 use crate::graph::lineage::{Ancestry, Lineage};
@@ -16,7 +17,6 @@ use std::time::{Duration, Instant};
 pub(crate) struct Request {
     pub ancestry: Ancestry,
     pub need: Need,
-    pub recompute: bool,
     /// Whether results go to the cache.
     pub keep: bool,
 }
@@ -126,10 +126,9 @@ impl Job {
         let plan = loop {
             let settings = options::settings();
             request.ancestry.open(settings.workers)?;
-            let (need, recompute) = (request.need, request.recompute);
-            let plan = Plan::new(&request.ancestry, need, recompute, request.keep, settings)?;
+            let plan = Plan::new(&request.ancestry, request.need, request.keep, settings)?;
             let plan = Arc::new(plan);
-            let Some(other) = self.adopt(&plan, request.keep && !recompute) else {
+            let Some(other) = self.adopt(&plan, request.keep) else {
                 break plan;
             };
             while other.wait_for(TICK).is_none() {

@@ -2,14 +2,20 @@
 //!
 //! A run is cut into stages, each from one source or grouping through all the element-wise steps
 //! that it feeds. Workers take a stage's splits in order, and push each through those steps in
-//! batches that fit the processor's cache. One split is one bundle.
+//! batches that fit the processor's cache. One split is one bundle. A bounded source is a stream
+//! that ends at once.
 
 mod capture;
 pub(crate) mod emitter;
 pub(crate) mod failure;
 pub(crate) mod job;
+pub(crate) mod marks;
 pub(crate) mod operator;
+pub(crate) mod ordered;
 pub(crate) mod plan;
+mod schedule;
 pub(crate) mod shuffle;
-mod stage;
+pub(crate) mod side_input;
+pub(crate) mod stage;
+mod window_into;
 mod worker;

@@ -3,9 +3,10 @@
 use super::emitter::Outlet;
 use crate::Result;
 use crate::batch::Batch;
+use crate::schema::DataType;
 use std::sync::Arc;
 
-/// A bundle's place in its collection: its stage, then its split.
+/// A bundle's place in its collection: the number of its stage's run, then its split.
 pub(crate) type Order = (usize, usize);
 
 pub(crate) trait Source: Send + Sync {
@@ -17,6 +18,10 @@ pub(crate) trait Splits: Send + Sync {
     /// Changes whenever the data does.
     fn stamp(&self) -> u128;
     fn count(&self) -> usize;
+    /// The columns of `Row`s, which their type cannot give.
+    fn data_type(&self) -> Option<DataType> {
+        None
+    }
     /// Sends a split's elements in order. May be called again for the same split.
     fn read(&self, split: usize, out: Outlet<'_>) -> Result<()>;
 }
@@ -24,6 +29,20 @@ pub(crate) trait Splits: Send + Sync {
 pub(crate) trait ParDo: Send + Sync {
     /// An instance for one worker.
     fn start(self: Arc<Self>) -> Result<Box<dyn Operator>>;
+
+    fn nature(&self) -> Nature {
+        Nature::default()
+    }
+}
+
+/// What the planner may assume of an element-wise step.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Nature {
+    /// Its outputs are some of its inputs, unchanged.
+    pub keeps_elements: bool,
+    pub is_blind_to_windows: bool,
+    /// Its output is several, which should not each have to run it.
+    pub is_fork: bool,
 }
 
 /// One worker's instance of a step.
@@ -48,10 +67,12 @@ pub(crate) trait Operator {
 pub(crate) trait Sink: Send + Sync {
     /// Where it writes. Two sinks of one run may not share this.
     fn destination(&self) -> String;
-    fn begin(&self) -> Result<Arc<dyn Transaction>>;
+    fn begin(&self, declared: DataType, is_windowed: bool) -> Result<Arc<dyn Transaction>>;
 }
 
 /// A sink's output for one run. Dropped without a commit, it leaves no trace.
 pub(crate) trait Transaction: ParDo {
+    /// Does all that can fail, and changes nothing that a reader sees.
+    fn prepare(&self) -> Result<()>;
     fn commit(&self) -> Result<()>;
 }

@@ -1,12 +1,15 @@
 //! One thread's share of a stage: its instances of the fused steps, and the batches between them.
 
+use super::capture::Head;
 use super::emitter::{Downstream, Outlet};
 use super::failure::{Stop, stop};
 use super::operator::{Operator, Order};
-use super::plan::{Step, Work};
+use super::plan::{Plan, Step, Work};
 use super::stage::Stage;
+use crate::Error;
 use crate::batch::Batch;
 use crate::coder::Encoder;
+use crate::metrics::Tally;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -39,6 +42,8 @@ struct Slot {
     limit: Cell<usize>,
     last_send: Cell<Instant>,
     nanos: Cell<u64>,
+    /// Of this bundle.
+    rows: Cell<u64>,
     head: RefCell<Batch>,
     chunk: RefCell<Batch>,
     chunk_bytes: Cell<usize>,
@@ -58,6 +63,7 @@ impl<'a> Worker<'a> {
                 limit: Cell::new(1),
                 last_send: Cell::new(Instant::now()),
                 nanos: Cell::new(0),
+                rows: Cell::new(0),
                 head: batch(),
                 chunk: batch(),
                 chunk_bytes: Cell::new(0),
@@ -69,7 +75,7 @@ impl<'a> Worker<'a> {
             slots,
             current: Cell::new(stage.root),
             clock: Cell::new(Instant::now()),
-            order: Cell::new((stage.root, 0)),
+            order: Cell::new((stage.serial, 0)),
             suspect,
             last_input: RefCell::new(None),
         }
@@ -85,6 +91,16 @@ impl<'a> Worker<'a> {
 
     /// Charges the time so far to the running step, and makes `step` the running one.
     fn switch_to(&self, step: usize) -> Instant {
+        if crate::metrics::thread_has_news() {
+            match self.suspect {
+                None => self
+                    .step(self.current.get())
+                    .tally
+                    .lock()
+                    .take_from_thread(),
+                Some(_) => Tally::default().take_from_thread(),
+            }
+        }
         let now = Instant::now();
         let nanos = &self.slot(self.current.replace(step)).nanos;
         nanos.set(nanos.get() + (now - self.clock.replace(now)).as_nanos() as u64);
@@ -122,6 +138,8 @@ impl<'a> Worker<'a> {
                     Some(Work::ParDo(par_do)) => Some(par_do.clone().start()?),
                     Some(Work::Write(transaction)) => Some(transaction.clone().start()?),
                     Some(Work::Combine(shuffle)) => Some(shuffle.writer()),
+                    Some(Work::Barrier(barrier)) => Some(barrier.writer()),
+                    Some(Work::View(view)) => Some(view.writer()),
                     _ => None,
                 };
                 Ok(())
@@ -130,7 +148,7 @@ impl<'a> Worker<'a> {
     }
 
     pub fn run_bundle(&self, split: usize) {
-        let order = (self.stage.root, split);
+        let order = (self.stage.serial, split);
         self.order.set(order);
         for &step in &self.stage.steps {
             self.as_operator(step, |operator, _| operator.start_bundle(order));
@@ -139,14 +157,18 @@ impl<'a> Worker<'a> {
         for &step in &self.stage.steps {
             self.as_operator(step, |operator, out| operator.finish_bundle(out));
         }
-        for step in self.stage.producers() {
-            self.seal(step);
+        if self.suspect.is_none() {
+            self.stage.producers().for_each(|step| self.seal(step));
+            self.hand_in();
         }
-        self.hand_in_heads();
     }
 
-    pub fn hand_in_heads(&self) {
+    /// Hands in the bundle's row counts and first rows.
+    pub fn hand_in(&self) {
         for step in self.stage.producers() {
+            self.step(step)
+                .rows
+                .fetch_add(self.slot(step).rows.take(), Relaxed);
             if let Some(head) = &self.step(step).head {
                 head.add(self.order.get(), take(&self.slot(step).head));
             }
@@ -201,7 +223,7 @@ impl<'a> Worker<'a> {
         let Some(capture) = planned.capture.as_ref().filter(|c| c.is_active()) else {
             return;
         };
-        let bytes = batch.bytes();
+        let bytes = batch.bytes(false);
         slot.chunk_bytes.update(|sum| sum + bytes);
         slot.captured_bytes.update(|sum| sum + bytes);
         capture.weigh(slot.captured_bytes.get(), self.cost(step));
@@ -228,12 +250,25 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Whether the rest of this bundle, and so every later one, can change no result.
+    /// Whether the rest of this bundle, and so every later one, can change no row that is wanted. A
+    /// little more is done even so, which for small data gives the exact total.
     fn has_enough(&self) -> bool {
+        const MORE_ROWS: u64 = 100;
+        let is_done = |step: usize, head: &Head| {
+            let (own, all) = (
+                self.slot(step).rows.get(),
+                self.step(step).rows.load(Relaxed),
+            );
+            let has_done_more = own + all >= head.rows as u64 + MORE_ROWS
+                || self.clock.get() - self.stage.started > 50 * QUICK;
+            (head.is_full() || own >= head.rows as u64) && has_done_more
+        };
         self.stage.may_stop_early
-            && self.stage.producers().all(|step| {
-                let head = self.step(step).head.as_ref();
-                head.is_none_or(|h| h.is_full() || self.slot(step).head.borrow().len() >= h.rows)
+            && (self.stage.producers()).all(|step| {
+                self.step(step)
+                    .head
+                    .as_ref()
+                    .is_none_or(|it| is_done(step, it))
             })
     }
 }
@@ -243,6 +278,10 @@ fn take(batch: &RefCell<Batch>) -> Batch {
 }
 
 impl Downstream for Worker<'_> {
+    fn plan(&self) -> &Plan {
+        self.stage.plan
+    }
+
     fn send(&self, step: usize, batch: &mut Batch) -> usize {
         if self.stage.is_cancelled() {
             stop(Stop::Cancelled);
@@ -251,9 +290,13 @@ impl Downstream for Worker<'_> {
             stop(Stop::Enough);
         }
         let (planned, slot, len) = (self.step(step), self.slot(step), batch.len());
+        if batch.stamps.places.is_empty() && !planned.shape.window.is_global() {
+            let message = "an output has no window; in `finish_bundle`, use `emit_in` with the `context()` of an input";
+            stop(Stop::Failed(Error::Step(message.into())));
+        }
         if self.suspect.is_none() {
             self.switch_to(self.current.get());
-            planned.rows.fetch_add(len as u64, Relaxed);
+            slot.rows.update(|rows| rows + len as u64);
             self.keep(step, batch);
         }
         let in_stage = |&&next: &&usize| self.slots[next].is_some();

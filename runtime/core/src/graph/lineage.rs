@@ -1,8 +1,9 @@
 //! A copy of the part of the graph that a run needs, with the key under which each step is cached.
 
 use super::{Graph, Node, NodeId, Transform};
-use crate::Result;
 use crate::engine::operator::Splits;
+use crate::windows::shape::Shape;
+use crate::{Error, Result};
 use std::collections::HashMap;
 use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3;
@@ -30,6 +31,8 @@ pub(crate) struct Ancestor {
     pub inputs: Vec<usize>,
     pub temporary: bool,
     pub lineage: Lineage,
+    /// An error if the step cannot work on its inputs, as it may no longer after an edit upstream.
+    pub shape: Result<Shape>,
     /// For a source, once it is open.
     pub splits: Option<Arc<dyn Splits>>,
 }
@@ -66,12 +69,21 @@ impl Ancestry {
                 steps: combine(upstream.chain([node.step])),
                 files: 0,
             };
+            let shapes = inputs
+                .iter()
+                .map(|&input| steps[input].shape.as_ref().map_err(Error::clone));
+            let refuse =
+                |why| Error::Invalid(format!("`{}` ({}): {why}", node.title(), node.location));
+            let shapes: Result<Vec<&Shape>> = shapes.collect();
+            let shape =
+                shapes.and_then(|inputs| Shape::of(&node.transform, &inputs).map_err(refuse));
             position.insert(id, steps.len());
             steps.push(Ancestor {
                 node,
                 inputs,
                 temporary: graph.is_temporary(id),
                 lineage,
+                shape,
                 splits: None,
             });
         }

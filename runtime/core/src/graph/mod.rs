@@ -5,9 +5,12 @@
 pub(crate) mod lineage;
 
 use crate::batch::Elements;
+use crate::display::or_fail;
 use crate::edits::{Origin, Statements};
 use crate::engine::operator::{ParDo, Sink, Source};
+use crate::engine::ordered::Stateful;
 use crate::engine::shuffle::Grouping;
+use crate::engine::side_input::ViewFn;
 use crate::{Error, Result};
 use parking_lot::Mutex;
 use petgraph::Direction;
@@ -16,6 +19,7 @@ use petgraph::visit::{Dfs, EdgeRef, Reversed};
 use std::collections::{BTreeMap, HashSet};
 use std::panic::Location;
 use std::sync::{Arc, LazyLock};
+use xxhash_rust::xxh3::xxh3_128;
 
 /// Never used twice, unlike the graph's own indexes. Later nodes have greater ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,9 +28,16 @@ pub(crate) struct NodeId(u64);
 #[derive(Clone)]
 pub(crate) enum Transform {
     Read(crate::Pipeline, Arc<dyn Source>),
+    Stream(crate::Pipeline, Arc<crate::test_stream::Script>),
     ParDo(Arc<dyn ParDo>),
+    Stateful(Arc<dyn Stateful>),
+    WindowInto(crate::Window),
     Combine(Arc<dyn Grouping>),
     Flatten,
+    /// Gathers a side input.
+    View(ViewFn),
+    /// Passes on its last input once the views before it are ready, or with none, once it is complete.
+    Gate,
     Write(Arc<dyn Sink>),
     /// A cell's view of another cell's collection. Pointing it at a new version is how the steps
     /// downstream follow an edit.
@@ -39,6 +50,8 @@ pub(crate) struct Node {
     /// Equal for two nodes only if they do the same to the same input.
     pub step: u128,
     pub label: String,
+    /// The outermost composite that it is a part of: a number for that, and its name.
+    pub composite: Option<(u64, String)>,
     pub location: &'static Location<'static>,
     pub origin: Origin,
     /// Empty; stands for the type of the output.
@@ -52,12 +65,13 @@ pub(crate) struct Graph {
     nodes: StableDiGraph<Node, usize>,
     index: BTreeMap<NodeId, NodeIndex>,
     next_id: u64,
+    composite: Option<(u64, String)>,
     pub statements: Statements,
 }
 
 pub(crate) static GRAPH: LazyLock<Mutex<Graph>> = LazyLock::new(Mutex::default);
 
-/// Adds a step to the graph. Panics if an input was retired.
+/// Adds a step to the graph. Fails the cell if it cannot work on its inputs.
 #[track_caller]
 #[inline(never)]
 pub(crate) fn add(
@@ -66,13 +80,69 @@ pub(crate) fn add(
     element: Box<dyn Elements>,
     transform: Transform,
 ) -> NodeId {
-    let location = Location::caller();
-    let added = GRAPH
+    let (location, mut graph) = (Location::caller(), GRAPH.lock());
+    let may_refuse = matches!(
+        transform,
+        Transform::Combine(_) | Transform::Flatten | Transform::Stateful(_) | Transform::Gate
+    );
+    let added = graph
+        .add(label, location, inputs, element.into(), transform)
+        .and_then(|id| {
+            let shape = may_refuse
+                .then(|| lineage::Ancestry::of(&graph, &[id]))
+                .transpose()?;
+            let shape = shape
+                .and_then(|mut ancestry| ancestry.steps.pop())
+                .map(|step| step.shape);
+            shape
+                .transpose()
+                .map(|_| id)
+                .inspect_err(|_| graph.remove(id))
+        });
+    drop(graph);
+    or_fail(added)
+}
+
+/// Adds a step whose output has the type of its last input.
+#[track_caller]
+#[inline(never)]
+pub(crate) fn add_same(label: &str, inputs: &[NodeId], transform: Transform) -> NodeId {
+    let element = GRAPH
         .lock()
-        .add(label, location, inputs, element.into(), transform);
-    match added {
-        Ok(id) => id,
-        Err(error) => panic!("{error}"),
+        .node(inputs[inputs.len() - 1])
+        .map(|it| it.element.new_empty());
+    add(label, inputs, or_fail(element), transform)
+}
+
+/// While this lives, new steps are parts of one composite.
+pub(crate) struct Composite {
+    is_outermost: bool,
+}
+
+impl Composite {
+    #[inline(never)]
+    pub fn open(name: &str) -> Composite {
+        let mut graph = GRAPH.lock();
+        let (is_outermost, id) = (graph.composite.is_none(), graph.next_id);
+        graph.composite.get_or_insert((id, name.to_owned()));
+        Composite { is_outermost }
+    }
+}
+
+impl Drop for Composite {
+    #[inline(never)]
+    fn drop(&mut self) {
+        GRAPH.lock().composite.take_if(|_| self.is_outermost);
+    }
+}
+
+impl Node {
+    /// Its label, after that of its composite.
+    pub fn title(&self) -> String {
+        match &self.composite {
+            Some((_, name)) if *name != self.label => format!("{name}/{}", self.label),
+            _ => self.label.clone(),
+        }
     }
 }
 
@@ -91,7 +161,12 @@ impl Graph {
         let id = NodeId(self.next_id);
         let index = self.nodes.add_node(Node {
             id,
-            step: self.statements.next_step(),
+            // The same text can give another type, where that is inferred from a later statement.
+            step: lineage::combine([
+                self.statements.next_step(),
+                xxh3_128(element.layout().type_name.as_bytes()),
+            ]),
+            composite: self.composite.clone(),
             label: label.to_owned(),
             location,
             origin: self.statements.current,
@@ -119,9 +194,45 @@ impl Graph {
         Ok(&self.nodes[self.index_of(id)?])
     }
 
+    fn remove(&mut self, id: NodeId) {
+        self.index
+            .remove(&id)
+            .map(|index| self.nodes.remove_node(index));
+    }
+
+    /// Names the step, or the finished composite that it is a part of.
     pub fn rename(&mut self, id: NodeId, label: &str) {
-        if let Ok(index) = self.index_of(self.resolve(id)) {
-            self.nodes[index].label = label.to_owned();
+        let Ok(index) = self.index_of(self.resolve(id)) else {
+            return;
+        };
+        match self.nodes[index]
+            .composite
+            .clone()
+            .filter(|_| self.composite.is_none())
+        {
+            None => self.nodes[index].label = label.to_owned(),
+            Some((id, _)) => {
+                let composites = self
+                    .nodes
+                    .node_weights_mut()
+                    .filter_map(|it| it.composite.as_mut());
+                composites
+                    .filter(|it| it.0 == id)
+                    .for_each(|it| it.1 = label.to_owned());
+            }
+        }
+    }
+
+    /// Makes the steps that lead to `targets` new ones, so that nothing is cached for them or for any
+    /// step after them.
+    pub fn renew(&mut self, targets: &[NodeId]) {
+        let targets: Vec<NodeId> = targets.iter().map(|&id| self.resolve(id)).collect();
+        let ancestors = self.ancestors(targets.iter().copied()).into_iter();
+        // A source that feeds other steps too gives what it gave before.
+        let renewed =
+            ancestors.filter(|it| targets.contains(&it.id) || !self.inputs(it.id).is_empty());
+        for index in renewed.map(|node| self.index[&node.id]).collect::<Vec<_>>() {
+            self.nodes[index].step = fastrand::u128(..);
         }
     }
 
@@ -153,8 +264,10 @@ impl Graph {
     pub fn pipeline(&self, mut id: NodeId) -> Result<crate::Pipeline> {
         loop {
             match self.node(id)?.transform {
-                Transform::Read(pipeline, _) => return Ok(pipeline),
-                _ => id = self.inputs(id)[0],
+                Transform::Read(pipeline, _) | Transform::Stream(pipeline, _) => {
+                    return Ok(pipeline);
+                }
+                _ => id = self.inputs(id).pop().expect("only sources have no input"),
             }
         }
     }

@@ -4,3 +4,4 @@ mod computation;
 pub mod ib;
 pub(crate) mod outline;
 pub(crate) mod query;
+mod tabulate;

@@ -1,7 +1,7 @@
 //! What is known of a pipeline and its steps, without running anything.
 
 use crate::display::{counted, short_type_name};
-use crate::graph::lineage::Ancestry;
+use crate::graph::lineage::{Ancestor, Ancestry};
 use crate::graph::{GRAPH, NodeId, Transform};
 use crate::{Pipeline, cache, engine};
 use std::fmt;
@@ -47,13 +47,18 @@ impl PipelineInfo {
         let name = names
             .find(|named| named.1 == pipeline)
             .map(|named| named.0.clone());
-        let describe = |step: &crate::graph::lineage::Ancestor| StepInfo {
+        let describe = |step: &Ancestor| StepInfo {
             names: graph
                 .names(step.node.id)
                 .into_iter()
                 .map(String::from)
                 .collect(),
-            label: step.node.label.clone(),
+            label: step
+                .node
+                .composite
+                .as_ref()
+                .map_or(&step.node.label, |it| &it.1)
+                .clone(),
             element_type: (!matches!(step.node.transform, Transform::Write(_)))
                 .then(|| short_type_name(step.node.element.layout().type_name)),
             inputs: step.inputs.clone(),
@@ -79,12 +84,46 @@ impl PipelineInfo {
                 None => State::NotCached,
             };
         }
+        let composite = |step: &Ancestor| step.node.composite.as_ref().map(|it| it.0);
+        let steps = fold(
+            steps,
+            &ancestry.steps.iter().map(composite).collect::<Vec<_>>(),
+        );
         PipelineInfo {
             pipeline,
             name,
             steps,
         }
     }
+}
+
+/// Leaves out the parts of each composite that feed only its other parts.
+fn fold(mut steps: Vec<StepInfo>, composites: &[Option<u64>]) -> Vec<StepInfo> {
+    let mut is_inner = vec![None; steps.len()];
+    for (index, step) in steps.iter().enumerate() {
+        for &input in &step.inputs {
+            let is_within = composites[input].is_some() && composites[input] == composites[index];
+            *is_inner[input].get_or_insert(steps[input].names.is_empty()) &= is_within;
+        }
+    }
+    // For each step, the positions that stand for it among those that are left.
+    let (mut stand_ins, mut folded): (Vec<Vec<usize>>, _) = (Vec::new(), Vec::new());
+    for (mut step, is_inner) in steps.drain(..).zip(is_inner) {
+        step.inputs = step
+            .inputs
+            .iter()
+            .flat_map(|&input| stand_ins[input].clone())
+            .collect();
+        step.inputs.sort_unstable();
+        step.inputs.dedup();
+        if is_inner == Some(true) {
+            stand_ins.push(step.inputs);
+        } else {
+            stand_ins.push(vec![folded.len()]);
+            folded.push(step);
+        }
+    }
+    folded
 }
 
 impl StepInfo {

@@ -1,15 +1,14 @@
 //! Asks for collections' data: the builder behind `show!`, `collect!`, `to_vec` and `run`.
 
+use super::tabulate::{to_columns, to_text};
 use crate::batch::Elements;
-use crate::coder::Encoder;
-use crate::columns::{Column, columns};
-use crate::display::{self, Output, ProgressLine, Render, Table, TableColumn};
-use crate::engine::failure::{self, Stop};
+use crate::columns::Columns;
+use crate::display::{self, Output, ProgressLine, Render, Table};
 use crate::engine::job::{Answer, Job, Request};
 use crate::engine::plan::Need;
 use crate::graph::lineage::Ancestry;
 use crate::graph::{GRAPH, NodeId};
-use crate::{AnyCollection, Collections, Error, PCollection, Result};
+use crate::{AnyCollection, Collections, Error, Metrics, PCollection, Result};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,6 +47,7 @@ pub struct Query {
     targets: Vec<(String, AnyCollection)>,
     n: Option<usize>,
     force_compute: bool,
+    include_window_info: bool,
 }
 
 impl Query {
@@ -64,7 +64,9 @@ impl Query {
         let graph = GRAPH.lock();
         for (title, collection) in self.targets.iter_mut().skip(first).filter(|_| !is_variable) {
             let id = graph.resolve(collection.0);
-            let label = graph.node(id).map_or("", |node| &node.label);
+            let label = graph.node(id).map_or("", |node| {
+                node.composite.as_ref().map_or(&node.label, |it| &it.1)
+            });
             *title = graph.names(id).first().map_or(label, |name| name).into();
         }
         drop(graph);
@@ -78,7 +80,14 @@ impl Query {
         self
     }
 
-    /// Runs every step again, whatever is cached, and caches the new results.
+    /// Adds the columns `event_time`, `window_start`, `window_end`, `pane_timing` and `pane_index`.
+    /// Where the element has a field of one of those names, the added column gets a `_` after it.
+    pub fn include_window_info(mut self, include: bool) -> Query {
+        self.include_window_info = include;
+        self
+    }
+
+    /// Runs every step again, whatever is cached. What was computed from the old results goes too.
     pub fn force_compute(mut self, force: bool) -> Query {
         self.force_compute = force;
         self
@@ -99,11 +108,13 @@ impl Query {
     }
 
     pub(crate) fn start(&self, need: Need) -> Result<Arc<Job>> {
-        let graph = GRAPH.lock();
+        let mut graph = GRAPH.lock();
+        if self.force_compute {
+            graph.renew(&self.nodes());
+        }
         let request = Request {
             ancestry: Ancestry::of(&graph, &self.nodes())?,
             need,
-            recompute: self.force_compute,
             // A program retires nothing, so it caches only what it asks to.
             keep: graph.statements.is_notebook() || need == Need::Cache,
         };
@@ -119,18 +130,27 @@ impl Query {
         outcome.map(|()| job.take_answers())
     }
 
-    pub(crate) fn run_sinks(self) -> Result<()> {
-        self.refuse_stale()?;
-        self.run(Need::Preview(0)).map(drop)
+    pub(crate) fn run_sinks(self) -> Result<Metrics> {
+        Ok(warn(&self.run(Need::Preview(0))?))
+    }
+
+    pub(crate) fn metrics(self) -> Result<Metrics> {
+        Ok(Metrics::of([&self.take(Need::Preview(0))?.result.tallies]))
+    }
+
+    fn take_data(&self) -> Result<Answer> {
+        let answer = self.take(self.n.map_or(Need::All, Need::First))?;
+        warn(std::slice::from_ref(&answer));
+        Ok(answer)
     }
 
     /// Runs for a result that leaves the graph, and notes what that result rests on.
-    fn take(&self) -> Result<Answer> {
+    fn take(&self, need: Need) -> Result<Answer> {
         let [(_, collection)] = self.targets[..] else {
             return Err(Error::Invalid("collect one collection at a time".into()));
         };
         self.refuse_stale()?;
-        let answer = self.run(self.n.map_or(Need::All, Need::First))?.remove(0);
+        let answer = self.run(need)?.remove(0);
         let statements = &mut GRAPH.lock().statements;
         if statements.is_notebook() {
             let result = (statements.current, collection.0, answer.lineage);
@@ -140,7 +160,7 @@ impl Query {
     }
 
     pub(crate) fn elements(self) -> Result<Box<dyn Elements>> {
-        let data = self.take()?.result.data;
+        let data = self.take_data()?.result.data;
         let mut elements = data.element().new_empty();
         data.for_each(usize::MAX, |batch, rows| {
             elements.extend_cloned(&*batch.elements, rows);
@@ -150,8 +170,12 @@ impl Query {
     }
 
     /// The one collection's named columns, from which `collect!` makes a data frame.
-    pub fn columns(self) -> Result<Vec<(String, Column)>> {
-        to_columns(&self.take()?, self.n.unwrap_or(usize::MAX))
+    pub fn columns(self) -> Result<Columns> {
+        to_columns(
+            &self.take_data()?.result,
+            self.n.unwrap_or(usize::MAX),
+            self.include_window_info,
+        )
     }
 
     /// The table of each collection.
@@ -171,7 +195,7 @@ impl Query {
             }
         })?;
         let table = |(target, answer): (&(String, AnyCollection), Answer)| {
-            let columns = to_columns(&answer, rows)?.into_iter();
+            let columns = to_columns(&answer.result, rows, self.include_window_info)?.into_iter();
             let table = Table {
                 title: target.0.clone(),
                 columns: columns.map(to_text).collect(),
@@ -179,6 +203,7 @@ impl Query {
                 cut_short: answer.result.cut_short,
                 cached: answer.from_cache,
                 stale: stale(target),
+                warning: Metrics::of([&answer.result.tallies]).warning(),
             };
             Ok(table.render())
         };
@@ -201,33 +226,13 @@ impl Query {
     }
 }
 
-fn to_columns(answer: &Answer, limit: usize) -> Result<Vec<(String, Column)>> {
-    let data = &answer.result.data;
-    let convert = || {
-        let mut values = Vec::new();
-        data.for_each(limit, |batch, rows| {
-            let mut encoder = Encoder::default();
-            batch.elements.encode(rows, &mut encoder)?;
-            values.push(encoder.into_bytes());
-            crate::engine::job::check_interrupt()
-        })?;
-        columns(&values, &data.element().data_type())
-    };
-    // This runs the element type's own serde code, which may panic.
-    failure::catch(convert).unwrap_or_else(|stop| match stop {
-        Stop::Failed(error) => Err(error),
-        _ => Err(Error::Interrupted),
-    })
-}
-
-fn to_text((name, column): (String, Column)) -> TableColumn {
-    let cell = |row| column.text(row, 4 * Table::MAX_CELL_CHARS);
-    TableColumn {
-        name,
-        type_name: column.data_type.to_string(),
-        is_number: column.data_type.is_number(),
-        cells: (0..column.valid.len()).map(cell).collect(),
-    }
+/// A result must not leave the graph without a word of what was dropped.
+fn warn(answers: &[Answer]) -> Metrics {
+    let metrics = Metrics::of(answers.iter().map(|answer| &answer.result.tallies));
+    metrics
+        .warning()
+        .inspect(|warning| display::frontend().warn(warning));
+    metrics
 }
 
 impl<T> Render for PCollection<T> {

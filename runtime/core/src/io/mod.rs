@@ -1,5 +1,16 @@
 //! Files as sources and sinks.
 
+mod columnar;
+mod csv;
+pub mod extension;
 mod files;
-mod shards;
+mod formats;
+mod json;
+mod lines;
+mod output;
+mod read;
+mod sink;
+mod spelling;
 mod text;
+
+pub use read::{BadRow, Input};

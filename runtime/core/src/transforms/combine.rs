@@ -3,9 +3,9 @@
 //! Those without a closure are never inlined, so that cells reuse prebuilt copies.
 
 use super::combiners::{Count, Gather, Reduce, Sum};
-use super::tables::{Global, Keyed, Pair, Split, Whole};
+use super::tables::{Combining, Global, Pair, Split, Whole};
 use crate::batch::elements_of;
-use crate::graph::{self, Transform};
+use crate::graph::{self, Composite, NodeId, Transform};
 use crate::{Element, Key, PCollection, Summable};
 use std::sync::Arc;
 
@@ -34,40 +34,42 @@ pub trait CombineFn: Send + Sync + 'static {
     type Input: 'static;
     type Accumulator: Element;
     type Output: Element;
+    /// Whether an accumulator grows with its input, so that it has to be counted against the budget.
+    const GROWS: bool = false;
 
     /// The accumulator of no inputs.
     fn create(&self) -> Self::Accumulator;
     fn add(&self, accumulator: &mut Self::Accumulator, input: Self::Input);
     fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator);
     fn extract(&self, accumulator: Self::Accumulator) -> Self::Output;
+
+    /// Whether the accumulator gives an output. That of no inputs may not, as for a maximum.
+    fn has_result(&self, _accumulator: &Self::Accumulator) -> bool {
+        true
+    }
 }
 
 impl<T> PCollection<T> {
     #[track_caller]
-    fn keyed<S, C>(self, label: &str, combine: C) -> PCollection<(S::Key, C::Output)>
+    fn combine<S, C>(self, label: &str, combine: C) -> PCollection<S::Output<C::Output>>
     where
         S: Split<Element = T>,
         C: CombineFn<Input = S::Value>,
     {
-        let transform = Transform::Combine(Arc::new(Keyed::<S, C>::new(combine)));
-        let element = elements_of::<(S::Key, C::Output)>();
+        let transform = Transform::Combine(Arc::new(Combining::<S, C>::new(combine)));
+        let element = elements_of::<S::Output<C::Output>>();
         PCollection::new(graph::add(label, &[self.node], element, transform))
     }
 
-    #[track_caller]
-    fn global<C: CombineFn<Input = T>>(self, label: &str, combine: C) -> PCollection<C::Output> {
-        let transform = Transform::Combine(Arc::new(Global(combine)));
-        let element = elements_of::<C::Output>();
-        PCollection::new(graph::add(label, &[self.node], element, transform))
-    }
-
-    /// One element: the [`CombineFn`]'s result for all the elements, even if there are none.
+    /// One element for each window: the [`CombineFn`]'s result. A bounded collection in the global
+    /// window has one even if it is empty.
     #[track_caller]
     pub fn combine_globally<C>(self, combine: C) -> PCollection<C::Output>
     where
+        T: 'static,
         C: CombineFn<Input = T>,
     {
-        self.global("combine_globally", combine)
+        self.combine::<Global<T>, _>("combine_globally", combine)
     }
 
     /// One element: how many there are.
@@ -77,7 +79,7 @@ impl<T> PCollection<T> {
     where
         T: 'static,
     {
-        self.global("count_globally", Count::new())
+        count(self.node)
     }
 
     /// One element: the sum. Integer overflow is an error.
@@ -93,7 +95,7 @@ impl<T> PCollection<T> {
     where
         T: Summable,
     {
-        self.global("sum_globally", Sum::new())
+        self.combine::<Global<T>, _>("sum_globally", Sum::new())
     }
 
     /// Each distinct element, with how often it occurs.
@@ -103,12 +105,29 @@ impl<T> PCollection<T> {
     where
         T: Key,
     {
-        self.keyed::<Whole<T>, _>("count_per_element", Count::new())
+        self.combine::<Whole<T>, _>("count_per_element", Count::new())
     }
 }
 
+/// Counting needs only the lengths of batches, so one copy serves every element type.
+#[track_caller]
+#[inline(never)]
+fn count(input: NodeId) -> PCollection<u64> {
+    let _folded = Composite::open("count_globally");
+    let units = PCollection::<()>::new(input).per_batch::<()>(
+        "count",
+        super::element_wise::BLIND,
+        |input, mut out| {
+            out.batch.elements.typed_mut().resize(input.len(), ());
+            out.send_in_place_of(input);
+        },
+    );
+    units.combine::<Global<()>, _>("count_globally", Count::new())
+}
+
 impl<K, V> PCollection<(K, V)> {
-    /// Each key with all its values, in no particular order. Holds them all until the input ends.
+    /// Each key with all its values, in no particular order. Holds them all until the input ends,
+    /// on disk past the memory budget.
     ///
     /// ```
     /// # use beamcell::prelude::*;
@@ -123,7 +142,7 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: Element,
     {
-        self.keyed::<Pair<K, V>, _>("group_by_key", Gather::new())
+        self.combine::<Pair<K, V>, _>("group_by_key", Gather::new())
     }
 
     /// Each key with the [`CombineFn`]'s result for its values.
@@ -134,7 +153,7 @@ impl<K, V> PCollection<(K, V)> {
         V: 'static,
         C: CombineFn<Input = V>,
     {
-        self.keyed::<Pair<K, V>, _>("combine_per_key", combine)
+        self.combine::<Pair<K, V>, _>("combine_per_key", combine)
     }
 
     /// Each key with its values folded by the closure, which must be associative and commutative.
@@ -152,7 +171,7 @@ impl<K, V> PCollection<(K, V)> {
         V: Element,
         F: Fn(V, V) -> V + Send + Sync + 'static,
     {
-        self.keyed::<Pair<K, V>, _>("reduce_per_key", Reduce::new(f))
+        self.combine::<Pair<K, V>, _>("reduce_per_key", Reduce::new(f))
     }
 
     /// Each key with how many values it has.
@@ -163,7 +182,7 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: 'static,
     {
-        self.keyed::<Pair<K, V>, _>("count_per_key", Count::new())
+        self.combine::<Pair<K, V>, _>("count_per_key", Count::new())
     }
 
     /// Each key with the sum of its values. Integer overflow is an error.
@@ -174,6 +193,6 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: Summable,
     {
-        self.keyed::<Pair<K, V>, _>("sum_per_key", Sum::new())
+        self.combine::<Pair<K, V>, _>("sum_per_key", Sum::new())
     }
 }

@@ -1,7 +1,6 @@
 //! The built-in `CombineFn`s.
 
-use crate::engine::failure::{Stop, stop};
-use crate::{CombineFn, Element, Error};
+use crate::{CombineFn, Element};
 use std::marker::PhantomData;
 
 /// A number that `sum_globally` and `sum_per_key` can add up. The default is zero.
@@ -38,7 +37,17 @@ macro_rules! stateless {
     )*};
 }
 
+pub(super) use stateless;
 stateless!(Count, Sum, Gather);
+
+/// Most keys have few values, so the first gets room for itself alone.
+#[inline]
+pub(super) fn gather<T>(values: &mut Vec<T>, value: T) {
+    if values.capacity() == 0 {
+        values.reserve_exact(1);
+    }
+    values.push(value);
+}
 
 impl<T: 'static> CombineFn for Count<T> {
     type Input = T;
@@ -64,8 +73,7 @@ impl<T: 'static> CombineFn for Count<T> {
 
 #[cold]
 fn overflow(type_name: &str) -> ! {
-    let message = format!("overflow: the sum does not fit in `{type_name}`");
-    stop(Stop::Failed(Error::Step(message)))
+    super::fail(format!("overflow: the sum does not fit in `{type_name}`"))
 }
 
 impl<T: Summable> CombineFn for Sum<T> {
@@ -97,13 +105,14 @@ impl<T: Element> CombineFn for Gather<T> {
     type Input = T;
     type Accumulator = Vec<T>;
     type Output = Vec<T>;
+    const GROWS: bool = true;
 
     fn create(&self) -> Vec<T> {
-        Vec::with_capacity(1)
+        Vec::new()
     }
 
     fn add(&self, values: &mut Vec<T>, value: T) {
-        values.push(value);
+        gather(values, value);
     }
 
     fn merge(&self, values: &mut Vec<T>, mut other: Vec<T>) {
@@ -146,6 +155,10 @@ impl<T: Element, F: Fn(T, T) -> T + Send + Sync + 'static> CombineFn for Reduce<
     }
 
     fn extract(&self, so_far: Option<T>) -> T {
-        so_far.expect("a key has at least one value")
+        so_far.expect("it has a result")
+    }
+
+    fn has_result(&self, so_far: &Option<T>) -> bool {
+        so_far.is_some()
     }
 }

@@ -2,19 +2,41 @@
 
 use crate::batch::{Batch, Elements, elements_of};
 use crate::engine::emitter::Outlet;
-use crate::engine::operator::{Operator, ParDo};
+use crate::engine::operator::{Nature, Operator, ParDo};
 use crate::graph::{self, NodeId, Transform};
-use crate::{Element, Emitter, PCollection, Result, Timestamp};
+use crate::{Element, Emitter, PCollection, Result};
 use std::sync::Arc;
 
 type Body = dyn Fn(&mut Batch, Outlet<'_>) + Send + Sync;
 
 /// A step with no state, which all workers share.
-struct Stateless(Box<Body>);
+struct Stateless(Box<Body>, Nature);
+
+pub(super) const OPAQUE: Nature = Nature {
+    keeps_elements: false,
+    is_blind_to_windows: false,
+    is_fork: false,
+};
+pub(super) const BLIND: Nature = Nature {
+    is_blind_to_windows: true,
+    ..OPAQUE
+};
+pub(super) const KEEPS: Nature = Nature {
+    keeps_elements: true,
+    ..BLIND
+};
+pub(super) const FORK: Nature = Nature {
+    is_fork: true,
+    ..OPAQUE
+};
 
 impl ParDo for Stateless {
     fn start(self: Arc<Self>) -> Result<Box<dyn Operator>> {
         Ok(Box::new(self))
+    }
+
+    fn nature(&self) -> Nature {
+        self.1
     }
 }
 
@@ -27,34 +49,48 @@ impl Operator for Arc<Stateless> {
 
 #[track_caller]
 #[inline(never)]
-fn add(label: &str, input: NodeId, element: Box<dyn Elements>, body: Box<Body>) -> NodeId {
-    let transform = Transform::ParDo(Arc::new(Stateless(body)));
+fn add(
+    label: &str,
+    nature: Nature,
+    input: NodeId,
+    element: Box<dyn Elements>,
+    body: Box<Body>,
+) -> NodeId {
+    let transform = Transform::ParDo(Arc::new(Stateless(body, nature)));
     graph::add(label, &[input], element, transform)
 }
 
 impl<T> PCollection<T> {
     #[track_caller]
     #[inline]
-    fn per_batch<U: Element>(
+    pub(super) fn per_batch<U: Element>(
         self,
         label: &str,
+        nature: Nature,
         body: impl Fn(&mut Batch, Outlet<'_>) + Send + Sync + 'static,
     ) -> PCollection<U> {
-        PCollection::new(add(label, self.node, elements_of::<U>(), Box::new(body)))
+        PCollection::new(add(
+            label,
+            nature,
+            self.node,
+            elements_of::<U>(),
+            Box::new(body),
+        ))
     }
 
     #[track_caller]
     #[inline]
-    fn per_element<U: Element>(
+    pub(super) fn per_element<U: Element>(
         self,
         label: &str,
+        nature: Nature,
         f: impl Fn(T, &mut Emitter<U>) + Send + Sync + 'static,
     ) -> PCollection<U>
     where
         T: 'static,
     {
-        self.per_batch(label, move |input, out| {
-            let mut out = Emitter::new(out, &input.times);
+        self.per_batch(label, nature, move |input, out| {
+            let mut out = Emitter::new(out, &input.stamps);
             for element in input.elements.typed_mut::<T>().drain(..) {
                 f(element, &mut out);
                 out.next_input();
@@ -77,11 +113,10 @@ impl<T> PCollection<T> {
         U: Element,
         F: Fn(T) -> U + Send + Sync + 'static,
     {
-        self.per_batch("map", move |input, mut out| {
+        self.per_batch("map", BLIND, move |input, mut out| {
             let outputs = input.elements.typed_mut::<T>().drain(..).map(&f);
             out.batch.elements.typed_mut::<U>().extend(outputs);
-            std::mem::swap(&mut out.batch.times, &mut input.times);
-            out.send();
+            out.send_in_place_of(input);
         })
     }
 
@@ -101,7 +136,9 @@ impl<T> PCollection<T> {
         I: IntoIterator<Item = U>,
         F: Fn(T) -> I + Send + Sync + 'static,
     {
-        self.per_element("flat_map", move |element, out| out.emit_all(f(element)))
+        self.per_element("flat_map", BLIND, move |element, out| {
+            out.emit_all(f(element))
+        })
     }
 
     /// Like [`flat_map`](Self::flat_map), but the closure emits its outputs, so it needs no `Vec`.
@@ -124,7 +161,7 @@ impl<T> PCollection<T> {
         U: Element,
         F: Fn(T, &mut Emitter<U>) + Send + Sync + 'static,
     {
-        self.per_element("flat_map", f)
+        self.per_element("flat_map", OPAQUE, f)
     }
 
     /// The elements for which the closure gives `true`.
@@ -140,52 +177,10 @@ impl<T> PCollection<T> {
         T: Element,
         F: Fn(&T) -> bool + Send + Sync + 'static,
     {
-        self.per_element("filter", move |element, out| {
+        self.per_element("filter", KEEPS, move |element, out| {
             if keep(&element) {
                 out.emit(element);
             }
-        })
-    }
-
-    /// Gives each element an event time, which element-wise steps pass on to their outputs.
-    #[track_caller]
-    pub fn with_timestamps<F>(self, time_of: F) -> PCollection<T>
-    where
-        T: Element,
-        F: Fn(&T) -> Timestamp + Send + Sync + 'static,
-    {
-        self.per_batch("with_timestamps", move |input, mut out| {
-            let times = input.elements.typed::<T>().iter().map(&time_of);
-            out.batch.times.extend(times);
-            out.batch.elements.append(&mut *input.elements);
-            out.send();
-        })
-    }
-
-    /// Pairs each element with its event time.
-    ///
-    /// ```
-    /// # use beamcell::prelude::*;
-    /// let timed = Pipeline::new().create([5]).with_timestamps(|&s| Timestamp::from_secs(s));
-    /// let pairs = timed.map(|s| s + 1).reify_timestamps().to_vec()?;
-    /// assert_eq!(pairs, [(Timestamp::from_secs(5), 6)]);
-    /// # Ok::<(), beamcell::Error>(())
-    /// ```
-    #[track_caller]
-    pub fn reify_timestamps(self) -> PCollection<(Timestamp, T)>
-    where
-        T: Element,
-    {
-        self.per_batch("reify_timestamps", |input, mut out| {
-            let times = input.times.iter().copied();
-            let times = times.chain(std::iter::repeat(Timestamp::MIN));
-            let pairs = times.zip(input.elements.typed_mut::<T>().drain(..));
-            out.batch
-                .elements
-                .typed_mut::<(Timestamp, T)>()
-                .extend(pairs);
-            std::mem::swap(&mut out.batch.times, &mut input.times);
-            out.send();
         })
     }
 }

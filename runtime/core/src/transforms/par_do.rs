@@ -49,7 +49,7 @@ pub trait DoFn: Clone + Send + Sync + 'static {
 
     fn process(&mut self, element: Self::Input, out: &mut Emitter<Self::Output>) -> DoResult;
 
-    /// The place to emit what was buffered.
+    /// The place to emit what was buffered. In windows, that takes [`Emitter::emit_in`].
     fn finish_bundle(&mut self, _out: &mut Emitter<Self::Output>) -> DoResult {
         Ok(())
     }
@@ -62,7 +62,7 @@ pub trait DoFn: Clone + Send + Sync + 'static {
 struct Instance<D>(D);
 
 #[inline(never)]
-fn checked(outcome: DoResult) -> Result<()> {
+pub(super) fn checked(outcome: DoResult) -> Result<()> {
     outcome.map_err(|error| Error::Step(error.to_string()))
 }
 
@@ -80,7 +80,7 @@ impl<D: DoFn> Operator for Instance<D> {
     }
 
     fn process(&mut self, input: &mut Batch, out: Outlet<'_>) -> Result<()> {
-        let mut out = Emitter::new(out, &input.times);
+        let mut out = Emitter::new(out, &input.stamps);
         for element in input.elements.typed_mut().drain(..) {
             if let error @ Err(_) = self.0.process(element, &mut out) {
                 return checked(error);
@@ -92,7 +92,7 @@ impl<D: DoFn> Operator for Instance<D> {
     }
 
     fn finish_bundle(&mut self, out: Outlet<'_>) -> Result<()> {
-        let mut out = Emitter::new(out, &[]);
+        let mut out = Emitter::new(out, crate::windows::Stamps::NONE);
         checked(self.0.finish_bundle(&mut out))?;
         out.finish();
         Ok(())

@@ -1,67 +1,74 @@
-//! The typed halves of groupings.
+//! The typed half of a grouping.
 
+use super::key_index::Index;
 use super::key_table::KeyTable;
 use crate::batch::{Elements, elements_of};
 use crate::engine::shuffle::{Grouping, PARTITIONS, Table};
-use crate::{CombineFn, Key};
+use crate::windows::firing::Op;
+use crate::{CombineFn, Element, Key};
 use foldhash::fast::RandomState;
+use std::any::TypeId;
 use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// How an element divides into a key and a value.
+/// How an element divides into a key and a value, and how a key and a result make an output.
 pub(super) trait Split: 'static {
     type Element;
     type Key: Key;
     type Value;
+    type Output<R: Element>: Element;
 
     fn key(element: &Self::Element) -> &Self::Key;
     fn split(element: Self::Element) -> (Self::Key, Self::Value);
+    fn join<R: Element>(key: Self::Key, result: R) -> Self::Output<R>;
 }
 
 pub(super) struct Pair<K, V>(PhantomData<(K, V)>);
 /// The element is the key.
 pub(super) struct Whole<K>(PhantomData<K>);
+/// There is no key.
+pub(super) struct Global<V>(PhantomData<V>);
 
-impl<K: Key, V: 'static> Split for Pair<K, V> {
-    type Element = (K, V);
-    type Key = K;
-    type Value = V;
+/// The key of every element in a global grouping.
+#[derive(Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub(super) struct NoKey;
 
-    fn key(pair: &(K, V)) -> &K {
-        &pair.0
-    }
+macro_rules! splits {
+    ($([$($generics:tt)*] $split:ty: $element:ty => ($key:ty, $value:ty) => $output:ty,
+        |$a:pat_param| $key_of:expr, |$b:ident| $parts:expr, |$k:pat_param, $r:ident| $join:expr;)*) => {$(
+        impl<$($generics)*> Split for $split {
+            type Element = $element;
+            type Key = $key;
+            type Value = $value;
+            type Output<R: Element> = $output;
 
-    fn split(pair: (K, V)) -> (K, V) {
-        pair
-    }
+            fn key($a: &$element) -> &$key { $key_of }
+            fn split($b: $element) -> ($key, $value) { $parts }
+            fn join<R: Element>($k: $key, $r: R) -> $output { $join }
+        }
+    )*};
 }
 
-impl<K: Key> Split for Whole<K> {
-    type Element = K;
-    type Key = K;
-    type Value = ();
-
-    fn key(key: &K) -> &K {
-        key
-    }
-
-    fn split(key: K) -> (K, ()) {
-        (key, ())
-    }
+splits! {
+    [K: Key, V: 'static] Pair<K, V>: (K, V) => (K, V) => (K, R),
+        |pair| &pair.0, |pair| pair, |key, result| (key, result);
+    [K: Key] Whole<K>: K => (K, ()) => (K, R),
+        |key| key, |key| (key, ()), |key, result| (key, result);
+    [V: 'static] Global<V>: V => (NoKey, V) => R,
+        |_| &NoKey, |value| (NoKey, value), |_, result| result;
 }
 
-/// Combines per key.
-pub(super) struct Keyed<S, C> {
+pub(super) struct Combining<S, C> {
     combine: C,
     /// Picks partitions, so all workers share it.
     hasher: RandomState,
     split: PhantomData<fn(S)>,
 }
 
-impl<S, C> Keyed<S, C> {
+impl<S, C> Combining<S, C> {
     pub fn new(combine: C) -> Self {
-        Keyed {
+        Combining {
             combine,
             hasher: RandomState::default(),
             split: PhantomData,
@@ -69,29 +76,71 @@ impl<S, C> Keyed<S, C> {
     }
 }
 
-struct KeyedTable<S: Split, C: CombineFn> {
-    keyed: Arc<Keyed<S, C>>,
+struct TypedTable<S: Split, C: CombineFn> {
+    shared: Arc<Combining<S, C>>,
     table: KeyTable<S::Key, C::Accumulator>,
     parts: Vec<Vec<(S::Key, C::Accumulator)>>,
+    slots: Vec<Option<C::Accumulator>>,
 }
 
-impl<S: Split, C: CombineFn<Input = S::Value>> Grouping for Keyed<S, C> {
+fn no_key<K: 'static>() -> Option<&'static K> {
+    (&NoKey as &dyn std::any::Any).downcast_ref()
+}
+
+impl<S: Split, C: CombineFn<Input = S::Value>> Grouping for Combining<S, C> {
     fn table(self: Arc<Self>) -> Box<dyn Table> {
-        Box::new(KeyedTable {
-            keyed: self,
+        Box::new(TypedTable {
+            shared: self,
             table: KeyTable::new(),
             parts: Vec::new(),
+            slots: Vec::new(),
         })
     }
 
-    fn partitions(&self) -> usize {
-        PARTITIONS
+    fn is_global(&self) -> bool {
+        TypeId::of::<S::Key>() == TypeId::of::<NoKey>()
+    }
+
+    fn grows(&self) -> bool {
+        C::GROWS
     }
 }
 
-impl<S: Split, C: CombineFn<Input = S::Value>> Table for KeyedTable<S, C> {
+impl<S: Split, C: CombineFn<Input = S::Value>> TypedTable<S, C> {
+    /// Numbers keys by their positions. The entries' accumulators are then not used.
+    #[inline(never)]
+    fn key_id(&mut self, key: &S::Key) -> u32 {
+        let position = self.table.position(key, 0);
+        if position == self.table.entries.len() {
+            self.table
+                .entries
+                .push((key.clone(), self.shared.combine.create()));
+        }
+        position as u32
+    }
+
+    #[inline(never)]
+    fn take_slot(&mut self, slot: u32, keep: bool) -> C::Accumulator {
+        while self.slots.len() <= slot as usize {
+            self.slots.push(None);
+        }
+        let slot = &mut self.slots[slot as usize];
+        let accumulator = if keep { slot.clone() } else { slot.take() };
+        accumulator.unwrap_or_else(|| self.shared.combine.create())
+    }
+}
+
+impl<S: Split, C: CombineFn<Input = S::Value>> Table for TypedTable<S, C> {
+    fn index(&mut self) -> &mut Index {
+        &mut self.table.index
+    }
+
+    fn len(&self) -> usize {
+        self.table.entries.len()
+    }
+
     fn add(&mut self, input: &mut dyn Elements, look_up: bool) {
-        let (combine, input) = (&self.keyed.combine, input.typed_mut::<S::Element>());
+        let (combine, input) = (&self.shared.combine, input.typed_mut::<S::Element>());
         let update = |accumulator: &mut _, value| combine.add(accumulator, value);
         let start = |value| {
             let mut accumulator = combine.create();
@@ -106,21 +155,27 @@ impl<S: Split, C: CombineFn<Input = S::Value>> Table for KeyedTable<S, C> {
         }
     }
 
-    fn len(&self) -> usize {
-        self.table.entries.len()
+    fn merge(&mut self, part: &mut dyn Elements) {
+        let merge = |accumulator: &mut _, other| self.shared.combine.merge(accumulator, other);
+        let entries = part.typed_mut::<(S::Key, C::Accumulator)>();
+        self.table
+            .absorb(entries, Pair::key, Pair::split, merge, |first| first);
     }
 
-    fn scatter(&mut self) {
-        self.table.forget_keys();
+    fn scatter(&mut self, routes: &mut Vec<u8>) {
+        self.table.index.clear();
         self.parts.resize_with(PARTITIONS, Vec::new);
-        for entry in self.table.entries.drain(..) {
-            let hash = self.keyed.hasher.hash_one(&entry.0);
-            self.parts[(hash >> 32) as usize % PARTITIONS].push(entry);
+        routes.resize(self.table.entries.len(), 0);
+        for (entry, route) in self.table.entries.drain(..).zip(routes) {
+            if !self.shared.is_global() {
+                *route = (self.shared.hasher.hash_one(&entry.0) >> 32) as u8;
+            }
+            self.parts[usize::from(*route)].push(entry);
         }
     }
 
-    fn take_part(&mut self, partition: usize, min: usize) -> Option<Box<dyn Elements>> {
-        let entries = &mut self.parts[partition];
+    fn take_part(&mut self, partition: Option<usize>, min: usize) -> Option<Box<dyn Elements>> {
+        let entries = partition.map_or(&mut self.table.entries, |index| &mut self.parts[index]);
         (entries.len() >= min).then(|| {
             let mut part = elements_of::<(S::Key, C::Accumulator)>();
             let capacity = if min > 1 { entries.capacity() } else { 0 };
@@ -130,84 +185,74 @@ impl<S: Split, C: CombineFn<Input = S::Value>> Table for KeyedTable<S, C> {
         })
     }
 
-    fn merge(&mut self, part: &mut dyn Elements) {
-        let merge = |accumulator: &mut _, other| self.keyed.combine.merge(accumulator, other);
-        let entries = part.typed_mut::<(S::Key, C::Accumulator)>();
-        self.table
-            .absorb(entries, Pair::key, Pair::split, merge, |first| first);
-    }
-
     fn extract(&mut self) -> Box<dyn Elements> {
-        self.table.forget_keys();
-        let entries = std::mem::take(&mut self.table.entries).into_iter();
-        let extract = |(key, accumulator)| (key, self.keyed.combine.extract(accumulator));
-        let mut output = elements_of::<(S::Key, C::Output)>();
-        output.swap(&mut entries.map(extract).collect::<Vec<_>>());
+        self.table.index.clear();
+        let mut output = elements_of::<S::Output<C::Output>>();
+        let extract = |(key, accumulator)| S::join(key, self.shared.combine.extract(accumulator));
+        output
+            .typed_mut()
+            .extend(self.table.entries.drain(..).map(extract));
         output
     }
-}
 
-/// Combines everything into one accumulator, with no hashing.
-pub(super) struct Global<C>(pub C);
-
-struct GlobalTable<C: CombineFn> {
-    global: Arc<Global<C>>,
-    accumulator: Option<C::Accumulator>,
-}
-
-impl<C: CombineFn> Grouping for Global<C> {
-    fn table(self: Arc<Self>) -> Box<dyn Table> {
-        Box::new(GlobalTable {
-            global: self,
-            accumulator: None,
-        })
-    }
-
-    fn partitions(&self) -> usize {
-        1
-    }
-}
-
-impl<C: CombineFn> GlobalTable<C> {
-    /// Out of the table, an accumulator can stay in a register.
-    fn take(&mut self) -> C::Accumulator {
-        let accumulator = self.accumulator.take();
-        accumulator.unwrap_or_else(|| self.global.0.create())
-    }
-}
-
-impl<C: CombineFn> Table for GlobalTable<C> {
-    fn add(&mut self, input: &mut dyn Elements, _: bool) {
-        let mut accumulator = self.take();
-        for element in input.typed_mut().drain(..) {
-            self.global.0.add(&mut accumulator, element);
+    #[cold]
+    fn key_ids(&mut self, input: &dyn Elements) -> Vec<u32> {
+        let mut ids = Vec::new();
+        for element in input.typed::<S::Element>() {
+            ids.push(self.key_id(S::key(element)));
         }
-        self.accumulator = Some(accumulator);
+        ids
     }
 
-    fn len(&self) -> usize {
-        1
-    }
-
-    fn scatter(&mut self) {}
-
-    fn take_part(&mut self, _: usize, _: usize) -> Option<Box<dyn Elements>> {
-        let mut part = elements_of::<C::Accumulator>();
-        part.typed_mut().push(self.accumulator.take()?);
-        Some(part)
-    }
-
-    fn merge(&mut self, part: &mut dyn Elements) {
-        let mut accumulator = self.take();
-        while let Some(other) = part.typed_mut().pop() {
-            self.global.0.merge(&mut accumulator, other);
+    #[cold]
+    fn move_to_slots(&mut self) -> Vec<u32> {
+        self.table.index.clear();
+        let mut ids = Vec::new();
+        for (key, accumulator) in std::mem::take(&mut self.table.entries) {
+            ids.push(self.key_id(&key));
+            self.slots.push(Some(accumulator));
         }
-        self.accumulator = Some(accumulator);
+        ids
     }
 
-    fn extract(&mut self) -> Box<dyn Elements> {
-        let (accumulator, mut output) = (self.take(), elements_of::<C::Output>());
-        output.typed_mut().push(self.global.0.extract(accumulator));
-        output
+    #[cold]
+    fn apply(
+        &mut self,
+        ops: &[Op],
+        input: Option<&mut dyn Elements>,
+    ) -> (Box<dyn Elements>, Vec<bool>) {
+        let (shared, mut fired) = (self.shared.clone(), Vec::new());
+        let mut output = elements_of::<S::Output<C::Output>>();
+        let (combine, outputs) = (&shared.combine, output.typed_mut());
+        let mut input = input.map(|input| input.typed_mut::<S::Element>().drain(..));
+        for &op in ops {
+            match op {
+                Op::Take(slot) => {
+                    if let (Some(element), Some(slot)) =
+                        (input.as_mut().and_then(Iterator::next), slot)
+                    {
+                        let mut accumulator = self.take_slot(slot, false);
+                        combine.add(&mut accumulator, S::split(element).1);
+                        self.slots[slot as usize] = Some(accumulator);
+                    }
+                }
+                Op::Merge { from, into, keep } => {
+                    let mut accumulator = self.take_slot(into, false);
+                    combine.merge(&mut accumulator, self.take_slot(from, keep));
+                    self.slots[into as usize] = Some(accumulator);
+                }
+                Op::Fire { key, slot, keep } => {
+                    let accumulator = self.take_slot(slot, keep);
+                    let key = no_key().unwrap_or_else(|| &self.table.entries[key as usize].0);
+                    let has_result = combine.has_result(&accumulator);
+                    fired.push(has_result);
+                    if has_result {
+                        outputs.push(S::join(S::Key::clone(key), combine.extract(accumulator)));
+                    }
+                }
+                Op::Clear(slot) => drop(self.take_slot(slot, false)),
+            }
+        }
+        (output, fired)
     }
 }

@@ -1,0 +1,163 @@
+//! Steps whose result depends on the order of their input: triggers, state and timers.
+//!
+//! The workers upstream fill a buffer. One thread then hands it to the step in the order of its
+//! sources, so panes depend on neither the size of batches nor the number of workers.
+
+use super::emitter::Outlet;
+use super::job::Job;
+use super::operator::{Operator, Order};
+use super::plan::Step;
+use super::shuffle::{Grouping, Table};
+use crate::batch::{Batch, Elements};
+use crate::cache::{Stored, StoredBuilder};
+use crate::windows::firing::Firing;
+use crate::windows::trigger_state::Clock;
+use crate::{Result, Timestamp, Window};
+use parking_lot::Mutex;
+use std::sync::Arc;
+
+/// The clock before any input.
+pub(crate) const START: Clock = Clock {
+    watermark: Timestamp::MIN,
+    processing_time: Timestamp::from_micros(0),
+};
+
+pub(crate) trait Stateful: Send + Sync {
+    fn start(self: Arc<Self>, window: Window) -> Box<dyn Ordered>;
+}
+
+pub(crate) trait Ordered: Send {
+    /// Takes elements that came at the last clock that it was given.
+    fn process(&mut self, input: &mut Batch, out: &mut Batch) -> Result<()>;
+    /// Gives the watermark of its output, which it may hold back.
+    fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp>;
+    /// How many elements it has dropped as late.
+    fn dropped(&self) -> u64;
+}
+
+pub(crate) struct Barrier {
+    input: StoredBuilder,
+    /// With none, the input passes as it is, once it is all there.
+    ordered: Option<Mutex<Box<dyn Ordered>>>,
+}
+
+/// Batches in the buffer have about this many rows.
+const ROWS: usize = 8192;
+
+impl Barrier {
+    pub fn new(element: Arc<dyn Elements>, ordered: Option<Box<dyn Ordered>>) -> Barrier {
+        Barrier {
+            input: StoredBuilder::new(element),
+            ordered: ordered.map(Mutex::new),
+        }
+    }
+
+    pub(super) fn writer(self: &Arc<Self>) -> Box<dyn Operator> {
+        Box::new(Writer {
+            barrier: self.clone(),
+            order: (0, 0),
+            batch: None,
+        })
+    }
+
+    /// Processes the buffer, then moves the clock. Gives the output and its watermark.
+    pub(super) fn advance(
+        &self,
+        clock: Clock,
+        step: &Step,
+        job: &Job,
+    ) -> Result<(Stored, Timestamp)> {
+        let input = self.input.finish();
+        let Some(ordered) = &self.ordered else {
+            return Ok((input, clock.watermark));
+        };
+        let (mut ordered, output) = (
+            ordered.lock(),
+            StoredBuilder::new(step.node.element.clone()),
+        );
+        let empty = || Batch::new(step.node.element.new_empty());
+        input.drain(|batch| {
+            job.check()?;
+            let mut out = empty();
+            ordered.process(batch, &mut out)?;
+            output.add((0, 0), out, true).map(drop)
+        })?;
+        let mut out = empty();
+        let watermark = ordered.advance(clock, &mut out)?;
+        output.add((0, 0), out, true)?;
+        let mut tally = step.tally.lock();
+        tally.take_from_thread();
+        tally.dropped = ordered.dropped();
+        Ok((output.finish(), watermark))
+    }
+}
+
+struct Writer {
+    barrier: Arc<Barrier>,
+    order: Order,
+    batch: Option<Batch>,
+}
+
+impl Writer {
+    fn flush(&mut self, at_least: usize) -> Result<()> {
+        let full = self.batch.take_if(|batch| batch.len() >= at_least);
+        full.map_or(Ok(()), |batch| {
+            self.barrier.input.add(self.order, batch, true).map(drop)
+        })
+    }
+}
+
+impl Operator for Writer {
+    fn start_bundle(&mut self, order: Order) -> Result<()> {
+        self.order = order;
+        Ok(())
+    }
+
+    fn process(&mut self, input: &mut Batch, _: Outlet<'_>) -> Result<()> {
+        self.batch
+            .get_or_insert_with(|| input.new_empty())
+            .append(input);
+        self.flush(ROWS)
+    }
+
+    fn finish_bundle(&mut self, _: Outlet<'_>) -> Result<()> {
+        self.flush(1)
+    }
+}
+
+/// A grouping under triggers.
+pub(super) fn triggered(grouping: Arc<dyn Grouping>, window: Window) -> Box<dyn Ordered> {
+    Box::new(Triggered {
+        table: grouping.table(),
+        firing: Firing::new(window, START),
+    })
+}
+
+struct Triggered {
+    table: Box<dyn Table>,
+    firing: Firing,
+}
+
+impl Ordered for Triggered {
+    fn process(&mut self, input: &mut Batch, out: &mut Batch) -> Result<()> {
+        let keys = self.table.key_ids(&*input.elements);
+        self.firing.on_elements(&keys, &input.stamps);
+        *out = self.table.perform(
+            &std::mem::take(&mut self.firing.script),
+            Some(&mut *input.elements),
+        );
+        Ok(())
+    }
+
+    fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
+        self.firing.advance(clock);
+        *out = self
+            .table
+            .perform(&std::mem::take(&mut self.firing.script), None);
+        Ok(self.firing.output_watermark)
+    }
+
+    fn dropped(&self) -> u64 {
+        self.firing.dropped
+    }
+}

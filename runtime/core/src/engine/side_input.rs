@@ -1,0 +1,163 @@
+//! Side inputs: a collection gathered by window, and the wait for it.
+
+use super::emitter::Outlet;
+use super::operator::{Operator, Order};
+use super::ordered::Ordered;
+use super::plan::Step;
+use crate::batch::{Batch, Elements};
+use crate::windows::shape::Shape;
+use crate::windows::trigger_state::Clock;
+use crate::{Interval, Result, Timestamp};
+use parking_lot::Mutex;
+use std::any::Any;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+pub(crate) type Built = Arc<dyn Any + Send + Sync>;
+/// Makes a view of one window's elements, in order. The flag says whether they may be of several
+/// panes, of which the later ones then count.
+pub(crate) type ViewFn = Arc<dyn Fn(&mut dyn Elements, bool) -> Result<Built> + Send + Sync>;
+
+pub(crate) struct View {
+    view_fn: ViewFn,
+    element: Arc<dyn Elements>,
+    shape: Shape,
+    windows: Mutex<HashMap<Interval, Gathered>>,
+    watermark: Mutex<Timestamp>,
+}
+
+#[derive(Default)]
+struct Gathered {
+    parts: BTreeMap<Order, Box<dyn Elements>>,
+    /// Dropped when more elements come.
+    built: Option<Built>,
+}
+
+impl View {
+    pub(super) fn new(view_fn: ViewFn, step: &Step) -> View {
+        View {
+            view_fn,
+            element: step.node.element.clone(),
+            shape: step.shape.clone(),
+            windows: Mutex::default(),
+            watermark: Mutex::new(Timestamp::MIN),
+        }
+    }
+
+    pub(super) fn writer(self: &Arc<Self>) -> Box<dyn Operator> {
+        Box::new(Writer(self.clone(), (0, 0)))
+    }
+
+    pub(super) fn set_watermark(&self, watermark: Timestamp) {
+        *self.watermark.lock() = watermark;
+    }
+
+    /// As in Beam, the earliest of the side input's windows that holds the end of the main one.
+    fn window_for(&self, main: Interval) -> Option<Interval> {
+        let mut windows = Vec::new();
+        self.shape
+            .window
+            .assigner
+            .assign(main.max_timestamp(), &mut windows);
+        windows.first().copied()
+    }
+
+    /// A stream's window is ready with its first data, if that is a pane or in the global window,
+    /// and otherwise when the watermark passes it.
+    fn is_ready(&self, main: Interval) -> bool {
+        let is_early = self.shape.window.is_global() || self.shape.window.is_merged;
+        self.window_for(main).is_none_or(|window| {
+            window.end <= *self.watermark.lock()
+                || is_early && self.windows.lock().contains_key(&window)
+        })
+    }
+
+    pub fn get(&self, main: Interval) -> Result<Built> {
+        let mut windows = self.windows.lock();
+        let mut nothing = Gathered::default();
+        let gathered = self
+            .window_for(main)
+            .and_then(|window| windows.get_mut(&window));
+        let gathered = gathered.unwrap_or(&mut nothing);
+        if let Some(built) = &gathered.built {
+            return Ok(built.clone());
+        }
+        let mut all = self.element.new_empty();
+        for part in gathered.parts.values_mut() {
+            match self.shape.is_stream {
+                true => all.extend_cloned(&**part, 0..part.len()),
+                false => all.append(&mut **part),
+            }
+        }
+        let changes = self.shape.is_stream || self.shape.has_many_panes();
+        Ok(gathered
+            .built
+            .insert((self.view_fn)(&mut *all, changes)?)
+            .clone())
+    }
+}
+
+struct Writer(Arc<View>, Order);
+
+impl Operator for Writer {
+    fn start_bundle(&mut self, order: Order) -> Result<()> {
+        self.1 = order;
+        Ok(())
+    }
+
+    fn process(&mut self, input: &mut Batch, _: Outlet<'_>) -> Result<()> {
+        let mut windows = self.0.windows.lock();
+        for (window, rows) in input.runs_of_windows() {
+            let gathered = windows.entry(window).or_default();
+            let part = gathered
+                .parts
+                .entry(self.1)
+                .or_insert_with(|| input.elements.new_empty());
+            part.extend_cloned(&*input.elements, rows);
+            gathered.built = None;
+        }
+        Ok(())
+    }
+}
+
+/// Holds each element of a stream back until its side inputs are ready.
+pub(super) fn wait(views: Vec<Arc<View>>) -> Box<dyn Ordered> {
+    Box::new(Waiting {
+        views,
+        held: BTreeMap::new(),
+    })
+}
+
+struct Waiting {
+    views: Vec<Arc<View>>,
+    held: BTreeMap<Interval, Batch>,
+}
+
+impl Ordered for Waiting {
+    fn process(&mut self, input: &mut Batch, _: &mut Batch) -> Result<()> {
+        for (window, rows) in input.runs_of_windows() {
+            self.held
+                .entry(window)
+                .or_insert_with(|| input.new_empty())
+                .extend_cloned(input, rows);
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
+        let is_ready =
+            |window: &Interval, _: &mut Batch| self.views.iter().all(|it| it.is_ready(*window));
+        for (_, mut batch) in self.held.extract_if(.., is_ready) {
+            out.append(&mut batch);
+        }
+        let times = self
+            .held
+            .values()
+            .flat_map(|batch| (0..batch.len()).map(|row| batch.stamps.time(row)));
+        Ok(times.fold(clock.watermark, Timestamp::min))
+    }
+
+    fn dropped(&self) -> u64 {
+        0
+    }
+}

@@ -1,0 +1,80 @@
+//! What the `files` library adds: Parquet and object stores. It is heavy, so it is loaded on first use.
+
+use crate::columns::Columns;
+use crate::{Error, Result};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+pub trait Extension: Sync {
+    fn open_parquet(&self, file: Arc<dyn Bytes>) -> Result<Box<dyn ParquetFile>>;
+    /// There is at least one batch, and all have the same types.
+    fn write_parquet(
+        &self,
+        path: &Path,
+        batches: &mut dyn Iterator<Item = Result<Columns>>,
+    ) -> Result<()>;
+    /// The bucket of a URL such as `s3://bucket`.
+    fn bucket(&self, url: &str) -> Result<Arc<dyn Bucket>>;
+}
+
+/// A file that can be read anywhere.
+pub trait Bytes: Send + Sync {
+    fn size(&self) -> u64;
+    fn read(&self, range: Range<u64>) -> Result<Vec<u8>>;
+}
+
+pub trait ParquetFile: Send + Sync {
+    /// Its columns, with no rows.
+    fn schema(&self) -> Vec<(String, Result<crate::schema::DataType>)>;
+    fn row_groups(&self) -> usize;
+    /// Calls `each` with batches of the columns at these positions, which are in order.
+    fn read(
+        &self,
+        row_group: usize,
+        columns: &[usize],
+        each: &mut dyn FnMut(usize, Columns) -> Result<()>,
+    ) -> Result<()>;
+}
+
+pub struct Object {
+    pub key: String,
+    pub size: u64,
+    /// Changes whenever it is written.
+    pub version: String,
+}
+
+pub trait Bucket: Send + Sync {
+    fn head(&self, key: &str) -> Result<Option<Object>>;
+    /// All below a folder.
+    fn list(&self, folder: &str) -> Result<Vec<Object>>;
+    fn read(&self, key: &str, range: Range<u64>) -> Result<Vec<u8>>;
+    fn upload(&self, file: &Path, key: &str) -> Result<()>;
+    /// Succeeds if there is no such object.
+    fn delete(&self, key: &str) -> Result<()>;
+}
+
+static EXTENSION: OnceLock<&dyn Extension> = OnceLock::new();
+
+pub fn register(extension: &'static dyn Extension) {
+    let _ = EXTENSION.set(extension);
+}
+
+pub(super) fn extension() -> Result<&'static dyn Extension> {
+    if EXTENSION.get().is_none() {
+        crate::display::frontend().load_files_library()?;
+    }
+    let missing =
+        || Error::Invalid("Parquet and object stores need the `beamcell-files` library".into());
+    EXTENSION.get().copied().ok_or_else(missing)
+}
+
+/// The bucket's URL and the key, if the path is a URL.
+pub(super) fn split_url(path: &Path) -> Option<(&str, &str)> {
+    let url = path.to_str()?;
+    let (scheme, rest) = url
+        .split_once("://")
+        .filter(|it| it.0.chars().all(char::is_alphanumeric))?;
+    let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+    Some((&url[..scheme.len() + 3 + bucket.len()], key))
+}

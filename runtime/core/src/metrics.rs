@@ -1,0 +1,233 @@
+//! Counters and other figures that steps report as they run.
+//!
+//! A step's figures are cached with its output, so they are the same whether or not it ran again.
+
+use crate::Result;
+use crate::display::{Output, Render, counted, thousands};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+/// Adds up. Use it inside any step's closure.
+///
+/// ```
+/// # use beamcell::prelude::*;
+/// let evens = Pipeline::new().create(0..10).filter(|x| {
+///     Counter::new("seen").inc();
+///     x % 2 == 0
+/// });
+/// assert_eq!(evens.metrics()?.counter("seen"), 10);
+/// # Ok::<(), beamcell::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Counter(&'static str);
+
+/// Keeps the count, sum, least and greatest of its values.
+#[derive(Clone, Copy, Debug)]
+pub struct Distribution(&'static str);
+
+/// Keeps its last value. With several workers, that is the last of any one of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Gauge(&'static str);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Counter,
+    Distribution,
+    Gauge,
+}
+
+/// What a [`Distribution`] has seen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Summary {
+    pub count: u64,
+    pub sum: i128,
+    pub min: i64,
+    pub max: i64,
+    last: i64,
+}
+
+impl Summary {
+    fn add(&mut self, other: Summary) {
+        (self.count, self.sum) = (self.count + other.count, self.sum + other.sum);
+        (self.min, self.max, self.last) =
+            (self.min.min(other.min), self.max.max(other.max), other.last);
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.sum as f64 / self.count as f64
+    }
+}
+
+type Name = (&'static str, Kind);
+
+thread_local! {
+    /// What the running step has reported since the engine last looked.
+    static REPORTED: RefCell<Vec<(Name, Summary)>> = const { RefCell::new(Vec::new()) };
+}
+
+fn report(name: Name, value: i64) {
+    let one = Summary {
+        count: 1,
+        sum: value.into(),
+        min: value,
+        max: value,
+        last: value,
+    };
+    REPORTED.with_borrow_mut(|all| match all.iter_mut().find(|it| it.0 == name) {
+        Some(known) => known.1.add(one),
+        None => all.push((name, one)),
+    });
+}
+
+pub(crate) fn thread_has_news() -> bool {
+    REPORTED.with_borrow(|all| !all.is_empty())
+}
+
+impl Counter {
+    pub const fn new(name: &'static str) -> Counter {
+        Counter(name)
+    }
+
+    pub fn inc(self) {
+        self.add(1);
+    }
+
+    pub fn add(self, amount: i64) {
+        report((self.0, Kind::Counter), amount);
+    }
+}
+
+impl Distribution {
+    pub const fn new(name: &'static str) -> Distribution {
+        Distribution(name)
+    }
+
+    pub fn update(self, value: i64) {
+        report((self.0, Kind::Distribution), value);
+    }
+}
+
+impl Gauge {
+    pub const fn new(name: &'static str) -> Gauge {
+        Gauge(name)
+    }
+
+    pub fn set(self, value: i64) {
+        report((self.0, Kind::Gauge), value);
+    }
+}
+
+/// One step's figures.
+#[derive(Clone, Default)]
+pub(crate) struct Tally {
+    pub dropped: u64,
+    values: BTreeMap<Name, Summary>,
+}
+
+/// The figures of a step and of all before it, by step, so that none counts twice.
+pub(crate) type Tallies = BTreeMap<u128, Arc<Tally>>;
+
+impl Tally {
+    pub fn is_empty(&self) -> bool {
+        self.dropped == 0 && self.values.is_empty()
+    }
+
+    fn add(&mut self, (name, summary): (Name, Summary)) {
+        self.values
+            .entry(name)
+            .and_modify(|known| known.add(summary))
+            .or_insert(summary);
+    }
+
+    pub fn take_from_thread(&mut self) {
+        REPORTED.with_borrow_mut(|all| all.drain(..).for_each(|reported| self.add(reported)));
+    }
+}
+
+/// The figures of a run, from [`Pipeline::run`](crate::Pipeline::run) or
+/// [`PCollection::metrics`](crate::PCollection::metrics).
+#[derive(Clone, Default)]
+pub struct Metrics(Tally);
+
+impl Metrics {
+    pub(crate) fn of<'a>(results: impl IntoIterator<Item = &'a Tallies>) -> Metrics {
+        let steps: BTreeMap<_, _> = results.into_iter().flatten().collect();
+        let mut all = Tally::default();
+        for tally in steps.into_values() {
+            all.dropped += tally.dropped;
+            tally
+                .values
+                .iter()
+                .for_each(|(name, summary)| all.add((*name, *summary)));
+        }
+        Metrics(all)
+    }
+
+    fn get(&self, name: &str, kind: Kind) -> Option<Summary> {
+        self.0
+            .values
+            .iter()
+            .find(|it| it.0.0 == name && it.0.1 == kind)
+            .map(|it| *it.1)
+    }
+
+    /// Zero if it was never used.
+    pub fn counter(&self, name: &str) -> i128 {
+        self.get(name, Kind::Counter)
+            .map_or(0, |summary| summary.sum)
+    }
+
+    pub fn distribution(&self, name: &str) -> Option<Summary> {
+        self.get(name, Kind::Distribution)
+    }
+
+    pub fn gauge(&self, name: &str) -> Option<i64> {
+        self.get(name, Kind::Gauge).map(|summary| summary.last)
+    }
+
+    /// Elements that came after their window had expired, or after its trigger had finished.
+    pub fn dropped_as_late(&self) -> u64 {
+        self.0.dropped
+    }
+
+    /// What the user has to be told, asked or not.
+    pub(crate) fn warning(&self) -> Option<String> {
+        (self.0.dropped > 0)
+            .then(|| format!("{} dropped as late", counted(self.0.dropped, "element")))
+    }
+}
+
+impl fmt::Debug for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = |((name, kind), it): (&Name, &Summary)| match kind {
+            Kind::Counter => format!("{name}: {}", it.sum),
+            Kind::Gauge => format!("{name}: {}", it.last),
+            Kind::Distribution => {
+                let (count, mean) = (thousands(it.count), it.mean());
+                format!(
+                    "{name}: count {count}, mean {mean}, from {} to {}",
+                    it.min, it.max
+                )
+            }
+        };
+        let lines: Vec<String> = self
+            .0
+            .values
+            .iter()
+            .map(line)
+            .chain(self.warning())
+            .collect();
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+impl Render for Metrics {
+    fn render(&self, _: &str) -> Result<Output> {
+        Ok(Output {
+            text: format!("{self:?}"),
+            ..Output::default()
+        })
+    }
+}

@@ -1,0 +1,340 @@
+//! Steps with state and timers for each key and window.
+
+use super::par_do::checked;
+use crate::batch::{Batch, elements_of};
+use crate::engine::ordered::{Ordered, START, Stateful};
+use crate::graph::{self, Transform};
+use crate::windows::trigger_state::Clock;
+use crate::windows::{IntoDuration, Stamps, micros};
+use crate::{
+    Context, DoResult, Element, Interval, Key, PCollection, Pane, Result, Timestamp, Window,
+};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+/// A step over key-value pairs that keeps a state for each key and window, and can set timers.
+/// It sees each key's elements in their source's order, which need not be that of their timestamps.
+///
+/// ```
+/// # use beamcell::prelude::*;
+/// struct Numbering;
+///
+/// impl StatefulDoFn for Numbering {
+///     type Key = char;
+///     type Value = ();
+///     type State = u32;
+///     type Output = (char, u32);
+///
+///     fn process(&self, _: (), scope: &mut KeyScope<Self>) -> DoResult {
+///         *scope.state += 1;
+///         scope.emit((*scope.key, *scope.state));
+///         Ok(())
+///     }
+/// }
+///
+/// let letters = Pipeline::new().create([('a', ()), ('b', ()), ('a', ())]);
+/// assert_eq!(letters.stateful_par_do(Numbering).to_vec()?, [('a', 1), ('b', 1), ('a', 2)]);
+/// # Ok::<(), beamcell::Error>(())
+/// ```
+pub trait StatefulDoFn: Sized + Send + Sync + 'static {
+    type Key: Key;
+    type Value: 'static;
+    /// Beam's value, bag, map and combining states are fields of this.
+    type State: Element + Default;
+    type Output: Element;
+
+    fn process(&self, value: Self::Value, scope: &mut KeyScope<Self>) -> DoResult;
+
+    fn on_timer(&self, _name: &str, _scope: &mut KeyScope<Self>) -> DoResult {
+        Ok(())
+    }
+
+    /// The last chance to emit what the state holds, before it and its timers are dropped.
+    fn on_window_expiry(&self, _scope: &mut KeyScope<Self>) -> DoResult {
+        Ok(())
+    }
+}
+
+/// One key in one window, as a [`StatefulDoFn`] sees it.
+pub struct KeyScope<'a, D: StatefulDoFn> {
+    pub key: &'a D::Key,
+    pub state: &'a mut D::State,
+    /// Of the element or the timer. Outputs get it too.
+    pub context: Context,
+    cell: u64,
+    timers: &'a mut Timers,
+    outputs: &'a mut Vec<D::Output>,
+    stamps: &'a mut Stamps,
+}
+
+impl<D: StatefulDoFn> KeyScope<'_, D> {
+    pub fn emit(&mut self, output: D::Output) {
+        self.stamps.push(self.outputs.len(), self.context);
+        self.outputs.push(output);
+    }
+
+    /// Fires when the watermark reaches `time`, unless the window expires first. Replaces any timer
+    /// of that name.
+    pub fn set_timer(&mut self, name: &'static str, time: Timestamp) {
+        self.timers
+            .set(self.cell, name, Some((Domain::Event, time)));
+    }
+
+    /// Fires after this much processing time, unless the window expires first.
+    pub fn set_processing_timer(&mut self, name: &'static str, after: impl IntoDuration) {
+        let time = self.processing_time().plus_micros(micros(after));
+        self.timers
+            .set(self.cell, name, Some((Domain::Processing, time)));
+    }
+
+    pub fn clear_timer(&mut self, name: &'static str) {
+        self.timers.set(self.cell, name, None);
+    }
+
+    pub fn watermark(&self) -> Timestamp {
+        self.timers.clock.watermark
+    }
+
+    pub fn processing_time(&self) -> Timestamp {
+        self.timers.clock.processing_time
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Domain {
+    Processing,
+    Event,
+}
+
+/// A cell and a timer's name, or no name for the window's expiry.
+type Timer = (u64, Option<&'static str>);
+
+struct Timers {
+    clock: Clock,
+    /// At equal times, expiries come last.
+    queue: BTreeMap<(Domain, Timestamp, bool, Timer), ()>,
+    named: BTreeMap<(u64, &'static str), (Domain, Timestamp)>,
+}
+
+impl Timers {
+    fn set(&mut self, cell: u64, name: &'static str, due: Option<(Domain, Timestamp)>) {
+        let key = |(domain, time)| (domain, time, false, (cell, Some(name)));
+        self.named
+            .remove(&(cell, name))
+            .map(|old| self.queue.remove(&key(old)));
+        self.named.extend(due.map(|due| ((cell, name), due)));
+        self.queue.extend(due.map(|due| (key(due), ())));
+    }
+
+    /// Takes the next timer that is due by `to`, and moves the clock to it.
+    fn next(&mut self, to: Clock) -> Option<(Domain, Timestamp, Timer)> {
+        let first = |domain, until| {
+            let start = (domain, Timestamp::MIN, false, (0, None));
+            let (&key, ()) = self.queue.range(start..).next()?;
+            (key.0 == domain && key.1 <= until).then_some(key)
+        };
+        let key =
+            first(Domain::Processing, to.processing_time).or(first(Domain::Event, to.watermark))?;
+        let (domain, time, _, (cell, name)) = key;
+        self.queue.remove(&key);
+        let names = self
+            .named
+            .range((cell, "")..(cell + 1, ""))
+            .map(|it| it.0.1);
+        let ended: Vec<_> = name.map_or_else(|| names.collect(), |name| vec![name]);
+        ended
+            .into_iter()
+            .for_each(|name| self.set(cell, name, None));
+        let now = match domain {
+            Domain::Processing => &mut self.clock.processing_time,
+            Domain::Event => &mut self.clock.watermark,
+        };
+        *now = time.max(*now);
+        Some((domain, time, (cell, name)))
+    }
+}
+
+struct Shared<D>(D);
+
+struct Running<D: StatefulDoFn> {
+    do_fn: Arc<Shared<D>>,
+    window: Window,
+    ids: HashMap<(D::Key, Interval), u64, foldhash::fast::RandomState>,
+    cells: BTreeMap<u64, (D::Key, Interval, D::State)>,
+    next_id: u64,
+    timers: Timers,
+    dropped: u64,
+}
+
+impl<D: StatefulDoFn> Stateful for Shared<D> {
+    fn start(self: Arc<Self>, window: Window) -> Box<dyn Ordered> {
+        Box::new(Running {
+            do_fn: self,
+            window,
+            ids: HashMap::default(),
+            cells: BTreeMap::new(),
+            next_id: 0,
+            timers: Timers {
+                clock: START,
+                queue: BTreeMap::new(),
+                named: BTreeMap::new(),
+            },
+            dropped: 0,
+        })
+    }
+}
+
+impl<D: StatefulDoFn> Running<D> {
+    fn call(
+        &mut self,
+        cell: u64,
+        context: Context,
+        out: &mut Batch,
+        method: impl FnOnce(&D, &mut KeyScope<D>) -> DoResult,
+    ) -> Result<()> {
+        let (key, _, state) = self.cells.get_mut(&cell).expect("the cell is open");
+        let (timers, outputs, stamps) =
+            (&mut self.timers, out.elements.typed_mut(), &mut out.stamps);
+        checked(method(
+            &self.do_fn.0,
+            &mut KeyScope {
+                key,
+                state,
+                context,
+                cell,
+                timers,
+                outputs,
+                stamps,
+            },
+        ))
+    }
+}
+
+impl<D: StatefulDoFn> Ordered for Running<D> {
+    fn process(&mut self, input: &mut Batch, out: &mut Batch) -> Result<()> {
+        for (row, (key, value)) in input
+            .elements
+            .typed_mut::<(D::Key, D::Value)>()
+            .drain(..)
+            .enumerate()
+        {
+            let context = input.stamps.context(row);
+            let expiry = self.window.expiry(context.window);
+            if expiry <= self.timers.clock.watermark {
+                self.dropped += 1;
+                continue;
+            }
+            let cell =
+                *self
+                    .ids
+                    .entry((key, context.window))
+                    .or_insert_with_key(|(key, window)| {
+                        self.next_id += 1;
+                        self.cells
+                            .insert(self.next_id, (key.clone(), *window, D::State::default()));
+                        self.timers
+                            .queue
+                            .insert((Domain::Event, expiry, true, (self.next_id, None)), ());
+                        self.next_id
+                    });
+            self.call(cell, context, out, |do_fn, scope| {
+                do_fn.process(value, scope)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
+        while let Some((domain, time, (cell, name))) = self.timers.next(clock) {
+            let Some(&(_, window, _)) = self.cells.get(&cell) else {
+                continue;
+            };
+            let time = if domain == Domain::Event {
+                time
+            } else {
+                self.timers.clock.watermark
+            };
+            let timestamp = time.clamp(window.start, window.max_timestamp());
+            let context = Context {
+                timestamp,
+                window,
+                pane: Pane::default(),
+            };
+            self.call(cell, context, out, |do_fn, scope| match name {
+                Some(name) => do_fn.on_timer(name, scope),
+                None => do_fn.on_window_expiry(scope),
+            })?;
+            if let Some((key, ..)) = name.is_none().then(|| self.cells.remove(&cell)).flatten() {
+                self.ids.remove(&(key, window));
+            }
+        }
+        self.timers.clock = clock;
+        Ok(clock.watermark)
+    }
+
+    fn dropped(&self) -> u64 {
+        self.dropped
+    }
+}
+
+struct Batching<K, V>(usize, std::marker::PhantomData<fn(K, V)>);
+
+impl<K: Key, V: Element> StatefulDoFn for Batching<K, V> {
+    type Key = K;
+    type Value = V;
+    type State = Vec<V>;
+    type Output = (K, Vec<V>);
+
+    fn process(&self, value: V, scope: &mut KeyScope<Self>) -> DoResult {
+        scope.state.push(value);
+        if scope.state.len() >= self.0 {
+            self.on_window_expiry(scope)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn on_window_expiry(&self, scope: &mut KeyScope<Self>) -> DoResult {
+        let values = std::mem::take(scope.state);
+        if !values.is_empty() {
+            scope.emit((scope.key.clone(), values));
+        }
+        Ok(())
+    }
+}
+
+impl<K, V> PCollection<(K, V)> {
+    /// Applies a [`StatefulDoFn`]. It runs on one thread, and its state is held in memory.
+    #[track_caller]
+    pub fn stateful_par_do<D>(self, do_fn: D) -> PCollection<D::Output>
+    where
+        D: StatefulDoFn<Key = K, Value = V>,
+    {
+        let label = crate::display::short_type_name(std::any::type_name::<D>());
+        let transform = Transform::Stateful(Arc::new(Shared(do_fn)));
+        PCollection::new(graph::add(
+            &label,
+            &[self.node],
+            elements_of::<D::Output>(),
+            transform,
+        ))
+    }
+
+    /// Each key's values in batches of `size`, and a smaller one when the window expires.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let batches = Pipeline::new().create([(0, 1), (0, 2), (0, 3)]).group_into_batches(2);
+    /// assert_eq!(batches.values().to_vec()?, [vec![1, 2], vec![3]]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn group_into_batches(self, size: usize) -> PCollection<(K, Vec<V>)>
+    where
+        K: Key,
+        V: Element,
+    {
+        self.stateful_par_do(Batching(size, std::marker::PhantomData))
+            .named("group_into_batches")
+    }
+}
