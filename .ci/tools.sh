@@ -17,3 +17,7 @@ if [ ! -d "$(rustc --print sysroot)/lib/rustlib/src/rust/library" ]; then
         micromamba create --yes --quiet --no-deps --prefix "$work/rust-src" \
             --channel conda-forge "rust-src=$(rustc --version | cut -d' ' -f2)"
 fi
+
+[ -x "$work/s3/bin/minio" ] ||
+    micromamba create --yes --quiet --prefix "$work/s3" --channel conda-forge minio-server
+export PATH=$PATH:$work/s3/bin

@@ -8,9 +8,17 @@ import cells
 import corpus
 import engine
 import long_session
+import tables
+from nexmark.measure import measure as measure_nexmark
 from report import HEADER
 
-GROUPS = {"cells": cells.measure, "engine": engine.measure, "session": long_session.measure}
+GROUPS = {
+    "cells": cells.measure,
+    "engine": engine.measure,
+    "nexmark": measure_nexmark,
+    "tables": tables.measure,
+    "session": long_session.measure,
+}
 
 
 def main(names: list[str]) -> None:

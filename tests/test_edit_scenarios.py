@@ -437,3 +437,36 @@ def test_watch_names_collections_inside_other_values(kernel):
     assert "parts[1] = create" in kernel.run("p.show_graph();").displays[0]["text/plain"]
     captions = [table.caption for table in kernel.run("show!(parts);").tables]
     assert captions == ["parts[0]: 1 row", "parts[1]: 2 rows"]
+
+
+def test_the_first_cell_of_a_kernel_is_cached_like_any_other(kernel):
+    kernel.run("let a = Pipeline::new().create([1]).map(|x| x + 1); show!(a)")
+    assert "cached" in kernel.run("show!(a)").table.caption
+
+
+def test_a_generic_step_is_not_served_from_the_cache_of_another_type(kernel):
+    kernel.run("type Number = i64;", "type")
+    step = "let halves = Pipeline::new().create([3]).map(|x| x as Number / 2 as Number);"
+    assert kernel.run(f"{step} show!(halves)", "step").table.values == ["1"]
+    kernel.run("type Number = f64;", "type")
+    assert kernel.run("show!(halves)").table.stale
+    assert kernel.run(f"{step} show!(halves)", "step").table.values == ["1.5"]
+
+
+def test_force_compute_renews_what_follows(kernel):
+    kernel.run("""
+        static RUNS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+        let runs = Pipeline::new().create([0])
+            .map(|_| RUNS.fetch_add(1, std::sync::atomic::Ordering::Relaxed));
+        let next = runs.map(|it| it + 10);""")
+    assert kernel.run("show!(next)").table.values == ["10"]
+    assert kernel.run("show!(runs, force_compute = true)").table.values == ["1"]
+    assert kernel.run("show!(next)").table.values == ["11"]
+
+
+def test_a_new_method_that_hides_a_traits_makes_its_callers_stale(kernel):
+    kernel.run("struct Rate; trait Get { fn get(&self) -> i32 { 1 } } impl Get for Rate {}")
+    kernel.run("let rates = Pipeline::new().create([0]).map(|_| Rate.get());")
+    assert not kernel.run("show!(rates)").table.stale
+    kernel.run("impl Rate { fn get(&self) -> i32 { 2 } }")
+    assert kernel.run("show!(rates)").table.stale

@@ -19,8 +19,8 @@ pub(crate) trait Elements: Any + Send + Sync {
     fn len(&self) -> usize;
     fn truncate(&mut self, len: usize);
     fn new_empty(&self) -> Box<dyn Elements>;
-    /// Moves in all of `other`, which has the same type.
-    fn append(&mut self, other: &mut dyn Elements);
+    /// Moves in the elements of `other`, which has the same type, from row `first` on.
+    fn append(&mut self, other: &mut dyn Elements, first: usize);
     fn extend_cloned(&mut self, other: &dyn Elements, rows: Range<usize>);
     /// Trades places with a `Vec` of the element type.
     fn swap(&mut self, vec: &mut dyn Any);
@@ -93,8 +93,8 @@ impl<T: Element> Elements for Vec<T> {
         elements_of::<T>()
     }
 
-    fn append(&mut self, other: &mut dyn Elements) {
-        Vec::append(self, other.typed_mut());
+    fn append(&mut self, other: &mut dyn Elements, first: usize) {
+        self.extend(other.typed_mut().drain(first..));
     }
 
     fn extend_cloned(&mut self, other: &dyn Elements, rows: Range<usize>) {
@@ -152,10 +152,14 @@ impl Batch {
     }
 
     pub fn append(&mut self, other: &mut Batch) {
+        self.append_from(other, 0);
+    }
+
+    pub fn append_from(&mut self, other: &mut Batch, first: usize) {
         self.stamps
-            .extend(self.len(), &other.stamps, 0..other.len());
-        self.elements.append(&mut *other.elements);
-        other.stamps.truncate(0);
+            .extend(self.len(), &other.stamps, first..other.len());
+        self.elements.append(&mut *other.elements, first);
+        other.stamps.truncate(first);
     }
 
     pub fn extend_cloned(&mut self, other: &Batch, rows: Range<usize>) {

@@ -111,6 +111,7 @@ pub fn begin(run: u64, replacing: Option<u64>, rebuilding: bool) {
         run,
         statement: usize::MAX,
     };
+    statements.live.get_or_insert_default();
     statements.replacing = replacing;
     statements.rebuilding = rebuilding;
 }

@@ -36,6 +36,7 @@ pub(crate) fn settings() -> Settings {
     SETTINGS.read().clone()
 }
 
+/// The machine's, or the container's if that is less.
 fn physical_memory() -> u64 {
     // SAFETY: `sysconf` takes no pointers and has no preconditions.
     let (pages, size) = unsafe {
@@ -44,7 +45,8 @@ fn physical_memory() -> u64 {
             libc::sysconf(libc::_SC_PAGESIZE),
         )
     };
-    pages as u64 * size as u64
+    let container = std::fs::read_to_string("/sys/fs/cgroup/memory.max").unwrap_or_default();
+    (pages as u64 * size as u64).min(container.trim().parse().unwrap_or(u64::MAX))
 }
 
 impl Options {

@@ -27,19 +27,23 @@ impl Timestamp {
     /// The end of time.
     pub const MAX: Timestamp = Timestamp(i64::MAX);
 
+    #[inline]
     pub const fn from_secs(seconds: i64) -> Self {
         Timestamp(seconds.strict_mul(1_000_000))
     }
 
+    #[inline]
     pub const fn from_millis(millis: i64) -> Self {
         Timestamp(millis.strict_mul(1_000))
     }
 
+    #[inline]
     pub const fn from_micros(micros: i64) -> Self {
         Timestamp(micros)
     }
 
     /// Stops at the start or the end of time.
+    #[inline]
     pub(crate) const fn plus_micros(self, micros: i64) -> Timestamp {
         Timestamp(self.0.saturating_add(micros))
     }
@@ -58,14 +62,17 @@ impl Timestamp {
         time.ok().map(|time| Timestamp(time.as_microsecond()))
     }
 
+    #[inline]
     pub const fn as_secs(self) -> i64 {
         self.0.div_euclid(1_000_000)
     }
 
+    #[inline]
     pub const fn as_millis(self) -> i64 {
         self.0.div_euclid(1_000)
     }
 
+    #[inline]
     pub const fn as_micros(self) -> i64 {
         self.0
     }

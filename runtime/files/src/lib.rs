@@ -41,3 +41,8 @@ impl Extension for Files {
 fn invalid(error: impl ToString) -> Error {
     Error::Invalid(error.to_string())
 }
+
+// The zstd crate lives in the notebook library, which does not export the C functions behind
+// it. Parquet inlines calls to them, so this library needs a copy of its own.
+#[link(name = "zstd", kind = "static")]
+unsafe extern "C" {}

@@ -11,6 +11,8 @@ pub struct Encoder {
     in_row: bool,
     /// If set, nothing is written, and this adds up about how much memory the values take.
     measured: Option<usize>,
+    /// How many of the measured values could have had another size.
+    irregular: usize,
 }
 
 impl Default for Encoder {
@@ -28,6 +30,7 @@ impl Encoder {
             in_timestamp: false,
             in_row: false,
             measured: None,
+            irregular: 0,
         }
     }
 
@@ -62,14 +65,16 @@ impl Encoder {
     #[inline(never)]
     fn put(&mut self, tag: Tag, payload: &[u8]) -> Result<()> {
         if let Some(measured) = &mut self.measured {
-            *measured += match tag {
+            let (bytes, is_irregular) = match tag {
                 // A pointer, a length and a capacity, and what the allocator rounds up to.
-                Tag::Text | Tag::Bytes => 24 + payload.len().next_multiple_of(16),
-                Tag::List | Tag::Map => 40,
-                Tag::Variant | Tag::UnitVariant | Tag::None => 8,
-                Tag::False | Tag::True => 1,
-                _ => payload.len(),
+                Tag::Text | Tag::Bytes => (24 + payload.len().next_multiple_of(16), true),
+                Tag::List | Tag::Map => (40, true),
+                Tag::Variant | Tag::UnitVariant | Tag::None => (8, true),
+                Tag::False | Tag::True => (1, false),
+                _ => (payload.len(), false),
             };
+            *measured += bytes;
+            self.irregular += usize::from(is_irregular);
             return Ok(());
         }
         if self.bytes.len().saturating_add(payload.len()) > self.limit {
@@ -193,6 +198,23 @@ impl ser::Serializer for &mut Encoder {
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Self> {
         self.open(None, Tag::List)
+    }
+
+    /// One item tells the size of a list of numbers, or of structs of them.
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Result<()> {
+        self.open(None, Tag::List)?;
+        let (start, irregular) = (self.measured, self.irregular);
+        let mut items = items.into_iter();
+        while let Some(item) = items.next() {
+            item.serialize(&mut *self)?;
+            if let (Some(start), Some(measured)) = (start, &mut self.measured)
+                && self.irregular == irregular
+            {
+                *measured += (*measured - start) * items.count();
+                break;
+            }
+        }
+        ser::SerializeSeq::end(self)
     }
 
     fn serialize_tuple(self, _: usize) -> Result<Self> {

@@ -64,6 +64,8 @@ pub(crate) struct Step {
     pub cut_short: AtomicBool,
     /// Whether its elements are in slices of their windows, which only the next grouping may see.
     pub is_sliced: bool,
+    /// Whether it is in the middle of a method chain, and no target.
+    pub is_hidden: bool,
     pub result: OnceLock<Cached>,
     pub from_cache: bool,
 }
@@ -326,6 +328,7 @@ fn choose_steps(ancestry: &Ancestry, need: Need) -> Result<Vec<Step>> {
             tally: Mutex::default(),
             cut_short: AtomicBool::new(false),
             is_sliced: false,
+            is_hidden: ancestor.temporary && !ancestry.targets.contains(&index),
             from_cache: cached.is_some(),
             result: cached.map_or_else(OnceLock::new, OnceLock::from),
         });

@@ -82,6 +82,12 @@ impl Schedule<'_> {
                     }
                 }
             }
+            // Nothing could ask for this output again, so it is neither stored nor copied. Small
+            // ones are, since naming the element that a later step fails on takes a second reading.
+            Work::Combine(shuffle) if step.is_hidden && shuffle.is_large() => {
+                shuffle.settle()?;
+                Some(shuffle.clone() as Arc<dyn Splits>)
+            }
             Work::Combine(shuffle) => {
                 let data = Arc::new(self.finish_grouping(index, shuffle)?);
                 self.publish(index, data.len() as u64, data.clone());
@@ -118,6 +124,7 @@ impl Schedule<'_> {
     fn finish_grouping(&self, index: usize, shuffle: &Shuffle) -> Result<Stored> {
         let (step, job) = (&self.plan.steps[index], self.job);
         let output = StoredBuilder::new(step.node.element.clone());
+        shuffle.settle()?;
         let next = job.start_stage(index, shuffle.partitions());
         in_parallel(self.plan.settings.workers.min(shuffle.partitions()), || {
             while let Some(partition) = claim(&next, shuffle.partitions()) {

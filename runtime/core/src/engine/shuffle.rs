@@ -7,7 +7,7 @@
 
 use super::emitter::Outlet;
 use super::marks::{Mark, Marking};
-use super::operator::Operator;
+use super::operator::{Operator, Splits};
 use crate::batch::{Batch, Elements};
 use crate::cache::{self, Charge, SpillFile, Spilled};
 use crate::transforms::key_index::Index;
@@ -15,6 +15,7 @@ use crate::windows::firing::{Op, Script};
 use crate::{Result, Window};
 use parking_lot::Mutex;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The typed half of a grouping.
 pub(crate) trait Grouping: Send + Sync {
@@ -73,6 +74,8 @@ const PART_ENTRIES: usize = 2048;
 /// How many elements skip the table before it is tried again.
 const SKIP_ELEMENTS: usize = 32 * LOCAL_KEYS;
 
+const LARGE_BYTES: u64 = 4 << 20;
+
 pub(crate) struct Shuffle {
     grouping: Arc<dyn Grouping>,
     marking: Marking,
@@ -80,6 +83,7 @@ pub(crate) struct Shuffle {
     file: SpillFile,
     /// How many bytes a worker may hold of its own.
     local_bytes: usize,
+    received_bytes: AtomicU64,
 }
 
 type Part = (Vec<Mark>, Box<dyn Elements>);
@@ -102,6 +106,7 @@ impl Shuffle {
             partitions: (0..count).map(|_| Mutex::default()).collect(),
             marking: Marking { window, is_sliced },
             file: SpillFile::default(),
+            received_bytes: AtomicU64::new(0),
             local_bytes: (settings.memory_budget as usize / 16 / settings.workers)
                 .clamp(1 << 20, 1 << 28),
             grouping,
@@ -110,6 +115,10 @@ impl Shuffle {
 
     pub fn partitions(&self) -> usize {
         self.partitions.len()
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.received_bytes.load(Relaxed) > LARGE_BYTES
     }
 
     fn table(&self) -> Box<dyn Table> {
@@ -136,6 +145,7 @@ impl Shuffle {
     fn receive(&self, partition: usize, part: Part) -> Result<()> {
         let grows = self.grouping.grows();
         let bytes = (part.1.bytes(grows) + size_of_val(&part.0[..])) as u64;
+        self.received_bytes.fetch_add(bytes, Relaxed);
         let has_room = cache::make_room(bytes);
         let partition = &mut *self.partitions[partition].lock();
         partition.waiting += part.1.len();
@@ -196,6 +206,16 @@ impl Shuffle {
         Ok(())
     }
 
+    /// Once every writer has finished: if any entries are on disk, sends the rest there too. Left in
+    /// memory they would lie thinly over pages that could then serve nothing else.
+    pub fn settle(&self) -> Result<()> {
+        let mut partitions = self.partitions.iter();
+        if partitions.clone().all(|it| it.lock().spilled.is_empty()) {
+            return Ok(());
+        }
+        partitions.try_for_each(|partition| self.spill(&mut partition.lock()))
+    }
+
     /// A partition's output, once every writer has finished.
     pub fn finish(&self, partition: usize) -> Result<Batch> {
         let mut partition = std::mem::take(&mut *self.partitions[partition].lock());
@@ -232,6 +252,27 @@ impl Shuffle {
             batch.stamps.push(row, self.marking.context(mark));
         }
         Ok(batch)
+    }
+}
+
+/// Gives each partition's output away as it is finished, so a split can be read only once.
+impl Splits for Shuffle {
+    fn stamp(&self) -> u128 {
+        0
+    }
+
+    fn count(&self) -> usize {
+        self.partitions()
+    }
+
+    fn read(&self, partition: usize, mut out: Outlet<'_>) -> Result<()> {
+        let mut batch = self.finish(partition)?;
+        while batch.len() > 0 {
+            let first = batch.len().saturating_sub(out.limit);
+            out.batch.append_from(&mut batch, first);
+            out.send();
+        }
+        Ok(())
     }
 }
 

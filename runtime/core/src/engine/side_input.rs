@@ -86,7 +86,7 @@ impl View {
         for part in gathered.parts.values_mut() {
             match self.shape.is_stream {
                 true => all.extend_cloned(&**part, 0..part.len()),
-                false => all.append(&mut **part),
+                false => all.append(&mut **part, 0),
             }
         }
         let changes = self.shape.is_stream || self.shape.has_many_panes();

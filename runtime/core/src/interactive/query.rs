@@ -87,7 +87,8 @@ impl Query {
         self
     }
 
-    /// Runs every step again, whatever is cached. What was computed from the old results goes too.
+    /// Runs every step after the sources again, whatever is cached. What was computed from the old
+    /// results goes too.
     pub fn force_compute(mut self, force: bool) -> Query {
         self.force_compute = force;
         self
