@@ -43,7 +43,7 @@ def sales(rows: int) -> pl.LazyFrame:
 
 def measure(folder: Path, _: Corpus) -> Iterator[Row]:
     path, million = folder / "sales", sales(1_000_000).collect().lazy()
-    answers = []
+    answers: list[dict[str, int]] = []
 
     def ours(reader: str, _: int) -> float:
         kernel.run("ib::clear_cache();")

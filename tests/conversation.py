@@ -104,7 +104,7 @@ class Kernel:
         spec_dir: Path | None = None,
     ) -> None:
         self.folder = folder
-        self.manager = KernelManager(kernel_name=name)
+        self.manager = KernelManager(kernel_name=name)  # type: ignore[no-untyped-call]
         if spec_dir:
             self.manager.kernel_spec_manager.kernel_dirs = [str(spec_dir)]
         self.manager.start_kernel(cwd=str(folder), **({"env": env} if env else {}))

@@ -187,7 +187,7 @@ def test_e8_interrupting_a_compile_keeps_everything(with_state):
     "code",
     [
         "show!(p.create([1]).flat_map(|_| 0_u64..).count_globally());",
-        "p.create(0..9999).map(|_| std::thread::sleep(std::time::Duration::from_secs(5))).to_vec()?",
+        "p.create(0..999).map(|_| std::thread::sleep(std::time::Duration::from_secs(5))).to_vec()?",
     ],
 )
 def test_e8_interrupting_a_pipeline_keeps_everything(with_state, code):
@@ -211,7 +211,8 @@ def test_e8_interrupting_a_command_or_a_prompt_keeps_everything(with_state):
         ('println!("spinning"); loop {}', "did not stop"),
         ("words.map(|_| -> u8 { std::process::abort() })", "SIGABRT"),
         (
-            "fn down(n: u64) -> u64 { std::hint::black_box(down(n + 1)) + 1 } words.map(|_| down(0))",
+            "fn down(n: u64) -> u64 { std::hint::black_box(down(n + 1)) + 1 } "
+            "words.map(|_| down(0))",
             "overflowed its stack",
         ),
     ],
@@ -466,7 +467,8 @@ def test_force_compute_renews_what_follows(kernel):
 
 def test_a_new_method_that_hides_a_traits_makes_its_callers_stale(kernel):
     kernel.run("struct Rate; trait Get { fn get(&self) -> i32 { 1 } } impl Get for Rate {}")
+    kernel.run("impl Rate { fn other(&self) {} }", "methods")
     kernel.run("let rates = Pipeline::new().create([0]).map(|_| Rate.get());")
     assert not kernel.run("show!(rates)").table.stale
-    kernel.run("impl Rate { fn get(&self) -> i32 { 2 } }")
+    kernel.run("impl Rate { fn get(&self) -> i32 { 2 } }", "methods")
     assert kernel.run("show!(rates)").table.stale

@@ -19,7 +19,9 @@ def test_every_query_at_each_number_of_workers(kernel):
             let text = format!("{{rows:?}}").replace('(', "[").replace(')', "]");
             std::fs::write(format!("{{number}}-{{workers}}"), text).unwrap();
         }}
-        for number in {model.QUERIES} {{ for workers in [1, 2, 4] {{ print(number, workers) }} }}""")
+        for number in {model.QUERIES} {{
+            for workers in [1, 2, 4] {{ print(number, workers) }}
+        }}""")
     for number, rows in expected.items():
         for workers in [1, 2, 4]:
             found = json.loads((kernel.folder / f"{number}-{workers}").read_text())

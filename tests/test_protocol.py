@@ -123,7 +123,7 @@ def test_completion_and_inspection_know_the_notebook(kernel):
 
     assert complete("%%w") == ["%%writefile"]
     assert "rides" in complete("ri")
-    assert complete("rides.flat_") == ["flat_map", "flat_map_into"]
+    assert complete("rides.flat_") == ["flat_map", "flat_map_into", "flat_map_with"]
     assert complete("let ride: Ride = todo!(); ride.fa") == ["fare"]
     assert complete("rides.query().force") == ["force_compute"]
     assert "height" in complete("frame.hei")

@@ -33,7 +33,6 @@ PLAYER = """
         type Output = String;
         fn process(&self, pane: Self::Value, scope: &mut KeyScope<Self>) -> DoResult {
             let (beamcell::Context { timestamp, window, pane }, mut values) = pane;
-            
             values.sort();
             scope.emit(format!(
                 r#"{{"step": {}, "window": {:?}, "values": {values:?}, "timestamp": {},
@@ -53,7 +52,8 @@ PLAYER = """
     fn play(window: Window, steps: &[(&[i64], Option<i64>)]) {
         let mut script = TestStream::new();
         for (input, watermark) in steps {
-            script = script.elements(input.iter().map(|&it| (Timestamp::from_secs(it), (0_u8, it))));
+            let timed = input.iter().map(|&it| (Timestamp::from_secs(it), (0_u8, it)));
+            script = script.elements(timed);
             if let Some(time) = watermark {
                 script = script.watermark(Timestamp::from_secs(*time));
             }

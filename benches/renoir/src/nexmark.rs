@@ -33,7 +33,12 @@ pub fn run(context: StreamContext, query: &str, count: u64) -> Option<(usize, u6
     // Two-sided queries make the events once for each side, so that none is copied or queued.
     let events = || {
         context
-            .stream_par_iter(move |index, of| (index..count).step_by(of as usize).map(event).map(black_box))
+            .stream_par_iter(move |index, of| {
+                (index..count)
+                    .step_by(of as usize)
+                    .map(event)
+                    .map(black_box)
+            })
             .batch_mode(BatchMode::fixed(4096))
     };
     let bids = || events().filter_map(Event::bid);

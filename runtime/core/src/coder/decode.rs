@@ -35,6 +35,20 @@ pub(crate) enum Next<'a> {
 pub(crate) trait Tokens {
     fn token(&self, want: Want) -> Result<Token<'_>>;
     fn next(&self) -> Next<'_>;
+
+    // Short cuts for a plain field of a row. Each gives what `token` would, in registers, and changes
+    // nothing. With `None`, `token` is asked.
+    fn integer(&self) -> Option<i64> {
+        None
+    }
+
+    fn float(&self) -> Option<f64> {
+        None
+    }
+
+    fn text(&self) -> Option<&str> {
+        None
+    }
 }
 
 pub struct Decoder<'de> {
@@ -106,6 +120,9 @@ impl<'de> Decoder<'de> {
 
     #[inline(never)]
     fn next_text(&mut self, want: Want) -> Result<&'de str> {
+        if let Some(text) = self.tokens.and_then(Tokens::text) {
+            return Ok(text);
+        }
         match self.token(want)? {
             Token::Text(text) => Ok(text),
             other => Err(unexpected(other)),
@@ -183,14 +200,25 @@ impl<'de> Decoder<'de> {
 }
 
 macro_rules! numbers {
-    ($($method:ident $visit:ident $kind:ident),*) => {$(
+    ($($method:ident $visit:ident $kind:ident $type:ty = $short_cut:expr),*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            match self.token(Want::Scalar(&DataType::$kind, &Token::$kind(1 as _)))? {
-                Token::$kind(value) => visitor.$visit(value),
-                other => Err(unexpected(other)),
+            #[inline(never)]
+            fn read(decoder: &mut Decoder<'_>) -> Result<$type> {
+                if let Some(value) = decoder.tokens.and_then($short_cut) {
+                    return Ok(value);
+                }
+                match decoder.token(Want::Scalar(&DataType::$kind, &Token::$kind(1 as _)))? {
+                    Token::$kind(value) => Ok(value),
+                    other => Err(unexpected(other)),
+                }
             }
+            visitor.$visit(read(self)?)
         }
     )*};
+}
+
+fn integer<N: TryFrom<i64>>(tokens: &dyn Tokens) -> Option<N> {
+    tokens.integer()?.try_into().ok()
 }
 
 const TEXT: Want = Want::Scalar(&DataType::Text, &Token::Text("0"));
@@ -198,12 +226,20 @@ const TEXT: Want = Want::Scalar(&DataType::Text, &Token::Text("0"));
 impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     type Error = Error;
 
-    numbers!(deserialize_i8 visit_i8 I8, deserialize_i16 visit_i16 I16,
-        deserialize_i32 visit_i32 I32, deserialize_i64 visit_i64 I64,
-        deserialize_i128 visit_i128 I128, deserialize_u8 visit_u8 U8,
-        deserialize_u16 visit_u16 U16, deserialize_u32 visit_u32 U32,
-        deserialize_u64 visit_u64 U64, deserialize_u128 visit_u128 U128,
-        deserialize_f32 visit_f32 F32, deserialize_f64 visit_f64 F64);
+    numbers!(
+        deserialize_i8 visit_i8 I8 i8 = integer,
+        deserialize_i16 visit_i16 I16 i16 = integer,
+        deserialize_i32 visit_i32 I32 i32 = integer,
+        deserialize_i64 visit_i64 I64 i64 = integer,
+        deserialize_i128 visit_i128 I128 i128 = integer,
+        deserialize_u8 visit_u8 U8 u8 = integer,
+        deserialize_u16 visit_u16 U16 u16 = integer,
+        deserialize_u32 visit_u32 U32 u32 = integer,
+        deserialize_u64 visit_u64 U64 u64 = integer,
+        deserialize_u128 visit_u128 U128 u128 = integer,
+        deserialize_f32 visit_f32 F32 f32 = |_| None,
+        deserialize_f64 visit_f64 F64 f64 = Tokens::float
+    );
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let token = self.any()?;

@@ -71,6 +71,13 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// Whether it is a grouping whose output is neither stored nor copied, since nothing could ask for
+    /// it again. A small one is stored even so: to name the element that a later step fails on takes a
+    /// second reading.
+    pub fn is_handed_on(&self) -> bool {
+        self.is_hidden && matches!(&self.work, Some(Work::Combine(shuffle)) if shuffle.is_large())
+    }
+
     /// Whether a stage starts at it.
     pub fn is_root(&self) -> bool {
         matches!(

@@ -82,9 +82,7 @@ impl Schedule<'_> {
                     }
                 }
             }
-            // Nothing could ask for this output again, so it is neither stored nor copied. Small
-            // ones are, since naming the element that a later step fails on takes a second reading.
-            Work::Combine(shuffle) if step.is_hidden && shuffle.is_large() => {
+            Work::Combine(shuffle) if step.is_handed_on() => {
                 shuffle.settle()?;
                 Some(shuffle.clone() as Arc<dyn Splits>)
             }

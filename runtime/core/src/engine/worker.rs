@@ -209,7 +209,12 @@ impl<'a> Worker<'a> {
             let input = inputs.find(|&input| self.slots[input].is_some());
             input.filter(|&input| !kept(input))
         });
-        upstream.map(|step| self.slot(step).nanos.get()).sum()
+        // A grouping that is not kept would have to run again from its input.
+        let nanos = |step| match self.step(step).is_handed_on() {
+            true => u64::MAX,
+            false => self.slot(step).nanos.get(),
+        };
+        upstream.map(nanos).fold(0, u64::saturating_add)
     }
 
     /// Copies what is wanted of the batch. The last to want it takes the elements themselves.

@@ -39,7 +39,21 @@ fn read_rows(
     rows: Range<usize>,
     out: &mut Rows<'_>,
 ) -> Result<()> {
+    let texts = columns
+        .iter()
+        .map(|it| match (&it.1.data_type, &it.1.values) {
+            (DataType::Text, Values::Bytes { offsets, data }) => {
+                let bytes = &data[offsets[rows.start] as usize..offsets[rows.end] as usize];
+                Some((
+                    simdutf8::basic::from_utf8(bytes).ok()?,
+                    offsets[rows.start],
+                    &offsets[..],
+                ))
+            }
+            _ => None,
+        });
     let cursor = Cursor {
+        texts: texts.collect(),
         columns,
         row: Cell::new(0),
         next: Cell::new(None),
@@ -50,6 +64,7 @@ fn read_rows(
     for row in rows {
         cursor.row.set(row);
         cursor.next.set(None);
+        cursor.value.set(None);
         cursor.open.borrow_mut().clear();
         out.add(
             |out| out.decode(&mut Decoder::of_tokens(&cursor)),
@@ -77,6 +92,8 @@ fn read_rows(
 /// One row, as the element type asks for it.
 struct Cursor<'a> {
     columns: &'a [(&'a str, &'a Column)],
+    /// For each column of text, the rows' text, checked once, where that starts, and where each row does.
+    texts: Vec<Option<(&'a str, i64, &'a [i64])>>,
     row: Cell<usize>,
     /// The column after the one that is being read, once the row is open.
     next: Cell<Option<usize>>,
@@ -99,6 +116,13 @@ enum Open<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    /// The value that is being read, if it is not null, and not within a list or a struct.
+    #[inline]
+    fn plain(&self) -> Option<(&'a Values, usize)> {
+        let (column, row) = self.value.get()?;
+        (self.open.borrow().is_empty() && column.valid[row]).then_some((&column.values, row))
+    }
+
     fn open(&self, column: &'a Column, row: usize, want: Want) -> Option<Token<'a>> {
         let has_names = !matches!(want, Want::Tuple(_) | Want::List);
         let (open, token) = match &column.values {
@@ -128,6 +152,29 @@ impl<'a> Cursor<'a> {
 }
 
 impl Tokens for Cursor<'_> {
+    fn integer(&self) -> Option<i64> {
+        match self.plain()? {
+            (Values::I64(all), row) => Some(all[row]),
+            (Values::I32(all), row) => Some(all[row].into()),
+            (Values::U32(all), row) => Some(all[row].into()),
+            (Values::U64(all), row) => all[row].try_into().ok(),
+            _ => None,
+        }
+    }
+
+    fn float(&self) -> Option<f64> {
+        match self.plain()? {
+            (Values::F64(all), row) => Some(all[row]),
+            _ => None,
+        }
+    }
+
+    fn text(&self) -> Option<&str> {
+        let (_, row) = self.plain()?;
+        let (text, start, offsets) = self.texts[self.next.get()? - 1]?;
+        text.get((offsets[row] - start) as usize..(offsets[row + 1] - start) as usize)
+    }
+
     fn token(&self, want: Want) -> Result<Token<'_>> {
         if self.next.get().is_none() {
             self.has_names

@@ -43,7 +43,7 @@ pub(super) fn read<'t>(
         ($($kind:ident $is_float:literal),*) => {
             match data_type {
                 $(DataType::$kind => match text.parse() {
-                    Ok(plain) if !$is_float || !may_group(text) => Token::$kind(plain),
+                    Ok(plain) if !$is_float || point_is_decimal(text, ask) => Token::$kind(plain),
                     _ => Token::$kind(plain_number(text, $is_float, ask)?.parse().map_err(|_| Misread::Wrong)?),
                 },)*
                 DataType::Bool => truth(text.trim()).ok_or(Misread::Wrong)?,
@@ -102,10 +102,12 @@ fn truth(text: &str) -> Option<Token<'static>> {
     yes.or(is(["false", "0", "no", "n", "f"]).then_some(Token::False))
 }
 
-/// Whether a point in it could divide thousands.
+/// For text that Rust reads as a number: whether its point, if any, surely divides no thousands.
 #[inline]
-fn may_group(text: &str) -> bool {
-    matches!(text.as_bytes(), [.., b'.', _, _, _]) && regroup(text, true).is_some()
+pub(super) fn point_is_decimal(text: &str, ask: Ask<'_>) -> bool {
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text).as_bytes();
+    let may_group = digits.len() <= 7 && matches!(digits, [b'1'..=b'9', .., b'.', _, _, _]);
+    !may_group || ask(Question::DecimalCommaDespitePoint) == Some(false)
 }
 
 /// The number as Rust writes it, if it is one with this decimal mark.

@@ -331,7 +331,31 @@ struct Cells<'a> {
     place: Cell<Place>,
 }
 
+impl Cells<'_> {
+    /// The text and the column of the field that is being read.
+    #[inline]
+    fn current(&self) -> Option<(&str, usize)> {
+        let column = self.fields.get(self.next.get().wrapping_sub(1))?.2?;
+        Some((&self.cells[column], column))
+    }
+}
+
 impl Tokens for Cells<'_> {
+    fn integer(&self) -> Option<i64> {
+        self.current()?.0.parse().ok()
+    }
+
+    fn float(&self) -> Option<f64> {
+        let (text, column) = self.current()?;
+        let ask = |question| self.csv.answer(self.split, column, question);
+        let value = text.parse().ok()?;
+        spelling::point_is_decimal(text, &ask).then_some(value)
+    }
+
+    fn text(&self) -> Option<&str> {
+        Some(unguard(self.current()?.0))
+    }
+
     fn token(&self, want: Want) -> Result<Token<'_>> {
         if self.place.get() == Place::Before {
             let has_names = matches!(want, Want::Struct(_) | Want::Map | Want::Any);
@@ -341,8 +365,8 @@ impl Tokens for Cells<'_> {
             }
             self.next.set(1);
         }
-        let (_, own_type, column) = &self.fields[self.next.get() - 1];
-        let (text, column) = column.map_or(("", 0), |column| (&*self.cells[column], column));
+        let own_type = &self.fields[self.next.get() - 1].1;
+        let (text, column) = self.current().unwrap_or_default();
         let is_missing = || {
             if let DataType::Text = own_type {
                 text.is_empty()
