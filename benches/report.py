@@ -23,7 +23,11 @@ class Row:
             return f"{value:.3g} {self.unit}" if value < 1000 else f"{value:,.0f} {self.unit}"
 
         def ratio(fraction: float) -> str:
-            return f"{1 / fraction:.3g}x faster" if fraction < 1 else f"{fraction:.3g}x the time"
+            return (
+                f"{float(f'{1 / fraction:.3g}'):g}x faster"
+                if fraction < 1
+                else f"{fraction:.3g}x the time"
+            )
 
         measured = self.ours / self.theirs if self.theirs else self.ours
         describe = ratio if self.theirs else figure

@@ -41,6 +41,7 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "semicolons": CLEAN.replace(",", ";").replace("s; ", "s, ").replace(".", ","),
     "tabs": CLEAN.replace(",", "\t").replace("s\t ", "s, "),
+    "spaced": CLEAN.replace(",", ", ").replace("s,  ", "s, "),
     "case": "Pickup,FARE,Zone ID,Borough\n" + BODY,
     "blank": f"\n{HEADER}\n\n{BODY},,,\n\n",
     "title": f"Trips in March\n\n{CLEAN}",

@@ -13,6 +13,8 @@ pub(super) struct Dialect {
     pub names: Vec<String>,
     /// Records that start on this line or before it are no data.
     pub header_line: u64,
+    /// Whether the header has a space after each delimiter, which then belongs to no value.
+    pub is_spaced: bool,
 }
 
 struct Record {
@@ -20,6 +22,7 @@ struct Record {
     /// Without the empty ones at the end.
     cells: Vec<String>,
     len: usize,
+    is_spaced: bool,
 }
 
 impl Record {
@@ -47,6 +50,7 @@ fn sample(text: &str, delimiter: u8, after_line: u64) -> Vec<Record> {
                 line: records.line,
                 cells,
                 len: records.fields.len(),
+                is_spaced: records.fields[1..].iter().all(|it| it.starts_with(' ')),
             }
         })
     };
@@ -124,6 +128,7 @@ pub(super) fn detect(text: &str, input: &Input, fields: &[&str]) -> Result<Diale
             delimiter,
             names: Vec::new(),
             header_line: u64::MAX,
+            is_spaced: false,
         });
     };
     let numbered = |index: usize| format!("column_{}", index + 1);
@@ -136,6 +141,7 @@ pub(super) fn detect(text: &str, input: &Input, fields: &[&str]) -> Result<Diale
             delimiter,
             names: names.take(first.len).collect(),
             header_line: first.line - 1,
+            is_spaced: false,
         });
     }
     let named = records
@@ -171,5 +177,6 @@ pub(super) fn detect(text: &str, input: &Input, fields: &[&str]) -> Result<Diale
         delimiter,
         names,
         header_line: header.line,
+        is_spaced: header.is_spaced && header.len > 1,
     })
 }

@@ -88,6 +88,7 @@ impl CsvSplits {
         let dialect = self.dialect(split)?;
         self.lines.read(split, Some(dialect.delimiter), |piece| {
             let mut records = Records::new(piece.text, dialect.delimiter, (piece.first_line)()?);
+            records.is_spaced = dialect.is_spaced;
             while records.advance() {
                 if records.line > dialect.header_line {
                     each(&records)?;

@@ -6,6 +6,8 @@ use std::borrow::Cow;
 pub(super) struct Records<'t> {
     rest: &'t str,
     delimiter: u8,
+    /// Whether to pass over spaces after a delimiter.
+    pub is_spaced: bool,
     next_line: u64,
     /// The last record's first line, text and fields.
     pub line: u64,
@@ -19,6 +21,7 @@ impl<'t> Records<'t> {
         Records {
             rest: text,
             delimiter,
+            is_spaced: false,
             next_line: first_line,
             line: 0,
             text: "",
@@ -36,6 +39,7 @@ impl<'t> Records<'t> {
             self.line = self.next_line;
             let end = match memchr::memchr3(b'\n', b'\r', b'"', rest.as_bytes()) {
                 Some(at) if rest.as_bytes()[at] == b'"' => self.split_quoted(),
+                _ if self.is_spaced => self.split_quoted(),
                 end => self.split_plain(&rest[..end.unwrap_or(rest.len())]),
             };
             let ending;
@@ -104,6 +108,9 @@ impl<'t> Records<'t> {
                 return end;
             }
             at = end + 1;
+            while self.is_spaced && bytes.get(at) == Some(&b' ') {
+                at += 1;
+            }
         }
     }
 }
