@@ -79,9 +79,10 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
     let mut finder = Finder::default();
     finder.visit_item(node);
     let mut public = Vec::new();
-    let mut make_public = |visibility: &syn::Visibility, next: usize| match visibility {
-        syn::Visibility::Inherited => public.push(next),
-        _ => {}
+    let mut make_public = |visibility: &syn::Visibility, next: usize| {
+        if let syn::Visibility::Inherited = visibility {
+            public.push(next);
+        }
     };
     let field_start = |field: &syn::Field| match &field.ident {
         Some(name) => range_of(name).start,

@@ -86,7 +86,7 @@ fn random_pipelines_agree_with_iterators() {
 fn sums_are_right_as_the_keys_change_character() {
     let key = |x: u64| match x / 400_000 {
         0 => x,
-        1 if x % 50 != 0 => 7,
+        1 if !x.is_multiple_of(50) => 7,
         _ => x % 1000,
     };
     let values: Vec<u64> = (0..1_200_000).collect();
@@ -108,7 +108,9 @@ fn similar_strings_are_different_keys() {
     let mut word = || {
         let mut word = vec![rng.choice(*b"a\0").unwrap(); rng.usize(..22)];
         let place = rng.usize(..30);
-        word.get_mut(place).map(|byte| *byte = b'b');
+        if let Some(byte) = word.get_mut(place) {
+            *byte = b'b';
+        }
         String::from_utf8(word).unwrap()
     };
     let words: Vec<String> = (0..50_000).map(|_| word()).collect();

@@ -85,7 +85,7 @@ fn files(folder: &Path) -> Vec<(String, String)> {
 
 fn write(prefix: &Path, numbers: std::ops::Range<i32>) -> beamcell::Result<()> {
     let p = Pipeline::new();
-    p.create(numbers).map(|x| x / x * x).write_text(prefix);
+    p.create(numbers).map(|x| x * x / x).write_text(prefix);
     p.run().map(drop)
 }
 

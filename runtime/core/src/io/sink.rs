@@ -111,6 +111,9 @@ impl Sink for FileSink {
     }
 }
 
+/// A bundle, and a part of the spool that it wrote.
+type Chunk = (Order, Range<u64>);
+
 struct Staged {
     sink: FileSink,
     declared: DataType,
@@ -119,13 +122,13 @@ struct Staged {
     spool: File,
     spool_len: AtomicU64,
     /// Where in the spool each window's bundles are.
-    chunks: Mutex<BTreeMap<Interval, Vec<(Order, Range<u64>)>>>,
+    chunks: Mutex<BTreeMap<Interval, Vec<Chunk>>>,
     /// The names of the drafts, and of the shards that the manifest lists.
     shards: Mutex<(Vec<String>, BTreeSet<String>)>,
 }
 
 impl Staged {
-    fn read(&self, (_, range): &(Order, Range<u64>)) -> Result<Vec<u8>> {
+    fn read(&self, (_, range): &Chunk) -> Result<Vec<u8>> {
         let mut bytes = vec![0; (range.end - range.start) as usize];
         self.spool
             .read_exact_at(&mut bytes, range.start)
@@ -187,10 +190,11 @@ impl Transaction for Staged {
         let (old, mut new) = (self.listed()?, Vec::new());
         for (window, chunks) in windows.iter_mut() {
             chunks.sort_by_key(|chunk| chunk.0);
-            let (mut shards, mut size) = (vec![0..0], 0);
+            let (mut shards, mut size) = (vec![Range::default()], 0);
             for (index, (_, range)) in chunks.iter().enumerate() {
                 if size >= SHARD_BYTES {
-                    (_, size) = (shards.push(index..index), 0);
+                    shards.push(index..index);
+                    size = 0;
                 }
                 size += range.end - range.start;
                 shards.last_mut().expect("there is one").end = index + 1;
