@@ -12,6 +12,26 @@ from conversation import Kernel
 from playwright.sync_api import expect
 
 
+def test_the_kernel_builds_libraries_for_a_compiler_that_it_has_not_seen(tmp_path):
+    launcher = tmp_path / "bin/rustc"
+    launcher.parent.mkdir()
+    real = shutil.which("rustc")
+    launcher.write_text(
+        f'#!/bin/sh\n"{real}" "$@" && if [ "$1" = -vV ]; then echo "new: yes"; fi\n'
+    )
+    launcher.chmod(0o755)
+    env = os.environ | {"BEAMCELL_HOME": str(tmp_path / "home")}
+    subprocess.run(["beamcell", "build", "core"], env=env, check=True)
+
+    env["PATH"] = f"{launcher.parent}{os.pathsep}{env['PATH']}"
+    with Kernel(tmp_path, env=env) as kernel:
+        reply = kernel.run("Pipeline::new().create([1, 2]).sum_globally()")
+        assert "Building the pipeline library" in str(reply.messages)
+        assert reply.table.values == ["3"]
+    assert len(os.listdir(tmp_path / "home/beamcell-cache/libraries")) == 2
+
+
+# This comes last, since `cargo install` moves `beamcell` out of the target folder.
 def test_an_install_from_git_works_without_the_checkout(tmp_path):
     clone, elsewhere = tmp_path / "clone", tmp_path / "elsewhere"
     elsewhere.mkdir()
@@ -46,22 +66,3 @@ def test_an_install_from_git_works_without_the_checkout(tmp_path):
             kernel.run(code)
         assert str(tmp_path / "home") in kernel.run("std::env::current_exe()?").result
         assert kernel.run("collect!(counts)?").table.pairs == {"one": "2", "two": "1"}
-
-
-def test_the_kernel_builds_libraries_for_a_compiler_that_it_has_not_seen(tmp_path):
-    launcher = tmp_path / "bin/rustc"
-    launcher.parent.mkdir()
-    real = shutil.which("rustc")
-    launcher.write_text(
-        f'#!/bin/sh\n"{real}" "$@" && if [ "$1" = -vV ]; then echo "new: yes"; fi\n'
-    )
-    launcher.chmod(0o755)
-    env = os.environ | {"BEAMCELL_HOME": str(tmp_path / "home")}
-    subprocess.run(["beamcell", "build", "core"], env=env, check=True)
-
-    env["PATH"] = f"{launcher.parent}{os.pathsep}{env['PATH']}"
-    with Kernel(tmp_path, env=env) as kernel:
-        reply = kernel.run("Pipeline::new().create([1, 2]).sum_globally()")
-        assert "Building the pipeline library" in str(reply.messages)
-        assert reply.table.values == ["3"]
-    assert len(os.listdir(tmp_path / "home/beamcell-cache/libraries")) == 2
