@@ -4,7 +4,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 work=${BEAMCELL_CI_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/beamcell-ci}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target}
 # Here a missing tool is a failure, where elsewhere its tests would be skipped.
-export CI=true
+export BEAMCELL_REQUIRE_TOOLS=true
 
 if ! command -v chromium >/dev/null; then
     apt-get update -qq

@@ -24,7 +24,9 @@ expect.set_options(timeout=120_000)
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        (pytest.fail if os.environ.get("BEAMCELL_REQUIRE_TOOLS") else pytest.skip)(
+            "Chromium is not installed"
+        )
     return path
 
 

@@ -137,7 +137,7 @@ def test_a_full_disk_fails_the_run_and_leaves_the_earlier_output(kernel):
 @pytest.fixture
 def s3(tmp_path):
     """A MinIO server with the bucket `data`: a client, and the environment that names it."""
-    if not shutil.which("minio") and not os.environ.get("CI"):
+    if not shutil.which("minio") and not os.environ.get("BEAMCELL_REQUIRE_TOOLS"):
         pytest.skip("minio is not installed")
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"

@@ -36,6 +36,9 @@ def test_an_install_from_git_works_without_the_checkout(tmp_path):
     clone, elsewhere = tmp_path / "clone", tmp_path / "elsewhere"
     elsewhere.mkdir()
     subprocess.run(["git", "clone", "--quiet", REPOSITORY, clone], check=True)
+    # In a shared target folder, Cargo would take the checkout's build for the clone's.
+    clean = ["cargo", "clean", "--release", "--package", "beamcell-kernel"]
+    subprocess.run(clean, cwd=REPOSITORY, check=True)
     install = ["cargo", "install", "--locked", "--root", tmp_path, "--git", clone.as_uri()]
     subprocess.run([*install, "beamcell-kernel"], cwd=elsewhere, check=True)
     shutil.rmtree(clone)
