@@ -21,3 +21,16 @@ fi
 [ -x "$work/s3/bin/minio" ] ||
     micromamba create --yes --quiet --prefix "$work/s3" --channel conda-forge minio-server
 export PATH=$PATH:$work/s3/bin
+
+# For the Kafka broker and the Pub/Sub fake, which tests/services/install.sh then installs.
+if ! command -v java >/dev/null || ! command -v mvn >/dev/null; then
+    apt-get update -qq
+    apt-get install -y -qq default-jre-headless maven >/dev/null
+fi
+
+# Debian's Go is too old for the fake.
+if ! command -v go >/dev/null; then
+    [ -x "$work/go/bin/go" ] ||
+        micromamba create --yes --quiet --prefix "$work/go" --channel conda-forge "go>=1.26"
+    export PATH=$PATH:$work/go/bin
+fi

@@ -1,9 +1,12 @@
+import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from conversation import Kernel
+from services.kafka import Broker
+from services.pubsub import PubSubFake
 
 WORD_COUNT = {
     "read": 'let p = Pipeline::new();\nlet lines = p.read_text("*.txt");',
@@ -22,6 +25,28 @@ def compile_seconds(reply):
 def libraries():
     report = subprocess.run(["beamcell", "doctor"], capture_output=True, text=True).stdout
     return Path(report.split("the pipeline library: ")[1].split("\n")[0])
+
+
+def skip_if_missing(reason):
+    """Skips the test if there is a reason to, or fails it where every tool must be present."""
+    if reason:
+        (pytest.fail if os.environ.get("BEAMCELL_REQUIRE_TOOLS") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """Shared: a test uses topics of its own, and starts the broker again if it stops it."""
+    skip_if_missing(Broker.missing())
+    with Broker() as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def pubsub():
+    """Shared: a test uses a project of its own."""
+    skip_if_missing(PubSubFake.missing())
+    with PubSubFake() as fake:
+        yield fake
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ import boto3
 import polars as pl
 import pytest
 from botocore.exceptions import BotoCoreError, ClientError
+from conftest import skip_if_missing
 from conversation import Kernel
 
 TRIPS = """
@@ -137,8 +138,7 @@ def test_a_full_disk_fails_the_run_and_leaves_the_earlier_output(kernel):
 @pytest.fixture
 def s3(tmp_path):
     """A MinIO server with the bucket `data`: a client, and the environment that names it."""
-    if not shutil.which("minio") and not os.environ.get("BEAMCELL_REQUIRE_TOOLS"):
-        pytest.skip("minio is not installed")
+    skip_if_missing(None if shutil.which("minio") else "minio is not installed")
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     user, password = "tester", "tester-password"

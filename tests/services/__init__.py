@@ -1,0 +1,1 @@
+"""The servers that the streaming tests and benchmarks start on loopback. See install.sh."""
