@@ -81,8 +81,15 @@ class Reply:
 
     @property
     def displays(self) -> list[dict[str, str]]:
-        shown = self._contents("display_data", "execute_result")
-        return [it["data"] for it in shown if not it.get("transient")]
+        """As they stand in the end. Of those that were updated in place, only tables count."""
+        shown: dict[object, dict[str, str]] = {}
+        for it in self._contents("display_data", "execute_result", "update_display_data"):
+            shown[it.get("transient", {}).get("display_id") or len(shown)] = it["data"]
+        return [
+            data
+            for key, data in shown.items()
+            if isinstance(key, int) or "<table" in data.get("text/html", "")
+        ]
 
     @property
     def tables(self) -> list[Table]:

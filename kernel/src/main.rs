@@ -51,7 +51,7 @@ enum Command {
         ignored: Vec<String>,
     },
     #[command(hide = true)]
-    Build { part: Part },
+    Build { parts: Vec<Part> },
     #[command(hide = true)]
     Analyzer { dir: PathBuf },
 }
@@ -73,7 +73,10 @@ fn run() -> Result<()> {
         Command::Kernel {
             connection_file, ..
         } => jupyter::serve(home, &connection_file),
-        Command::Build { part } => Libraries::find(&home)?.build(part),
+        Command::Build { parts } => {
+            let libraries = Libraries::find(&home)?;
+            parts.into_iter().try_for_each(|part| libraries.build(part))
+        }
         Command::Analyzer { dir } => analyzer::serve(&dir),
     }
 }

@@ -127,6 +127,36 @@ impl Scope {
         !names.paths().chain(&names.members).any(is_shared) && !items.values().any(is_lossy)
     }
 
+    /// The types that are unbounded sources, and the crates that may have some, as `type_name` spells
+    /// them. Each comes with a hash of all its code, which is the same in any kernel.
+    pub fn source_code(&self) -> Vec<(String, u128)> {
+        let headers = self.items.values().filter_map(|item| match &item.kind {
+            ItemKind::TraitImpl { header } => Some(header),
+            _ => None,
+        });
+        let headers = headers.filter(|header| header.iter().any(|it| it == "UnboundedSource"));
+        let types = headers.flatten().filter_map(|name| self.items.get(name));
+        let modules = self
+            .items
+            .values()
+            .filter(|item| matches!(&item.kind, ItemKind::Type { inner, .. } if !inner.is_empty()));
+        let types = types.filter(|item| matches!(item.kind, ItemKind::Type { .. }));
+        let code = |item: &Arc<Item>| {
+            let mut names = Names::default();
+            names.items.insert(item.key.clone());
+            let items = self.dependencies(&names).0;
+            let own = items.values().filter(|it| it.kind != ItemKind::Use);
+            let hashes: Vec<u128> = own.map(|it| it.hash).collect();
+            (
+                module_of(self.fingerprint(item)),
+                hash(&format!("{hashes:?}")),
+            )
+        };
+        let crates = self.items.values().filter(|it| it.kind == ItemKind::Crate);
+        let crates = crates.map(|item| (format!("{}::", item.key), item.hash));
+        types.chain(modules).map(code).chain(crates).collect()
+    }
+
     /// The notebook's types that do not survive serialization, as `type_name` spells them.
     pub fn lossy_types(&self) -> Vec<String> {
         if !self.items.values().any(is_lossy) {

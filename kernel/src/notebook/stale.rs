@@ -51,8 +51,10 @@ impl Notebook {
             .iter()
             .find_map(|cell| staleness.of_missing_sink(&cell.run));
         for (index, statement) in run.unit.parsed.statements.iter().enumerate() {
-            let runs_sinks =
-                run.unit.inputs[index].may_build && statement.names.members.contains("run");
+            let runs_sinks = run.unit.inputs[index].may_build
+                && ["run", "run_recorded"]
+                    .iter()
+                    .any(|&it| statement.names.members.contains(it));
             let found = staleness
                 .inherited(run, index)
                 .or(missing_sink.clone().filter(|_| runs_sinks));

@@ -25,6 +25,7 @@ pub struct Unit {
     /// Why a name that a later cell defines was left unresolved.
     pub cycles: Vec<String>,
     pub lossy_types: Vec<String>,
+    pub source_code: Vec<(String, u128)>,
 }
 
 #[derive(Clone)]
@@ -176,6 +177,7 @@ impl Unit {
             inputs: Vec::new(),
             cycles: Vec::new(),
             lossy_types: scope.lossy_types(),
+            source_code: scope.source_code(),
         };
         let mut visible: BTreeMap<&str, Read> = BTreeMap::new();
         for (index, statement) in parsed.statements.iter().enumerate() {

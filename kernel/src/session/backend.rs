@@ -88,6 +88,12 @@ impl Backend {
         let mut host = workspace.users_command(libraries.host());
         host.current_dir(&workspace.dir).process_group(0);
         host.arg(&workspace.notebook_dir).arg(&workspace.dir);
+        host.envs(
+            shared
+                .home
+                .chosen()
+                .map(|root| (crate::setup::HOME_VARIABLE, root)),
+        );
         let maps = Arc::<SourceMaps>::default();
         let compiler = Compiler::start(workspace.clone(), &libraries, host, maps.clone())?;
         Ok(Backend {

@@ -161,14 +161,15 @@ impl Pump {
                 let line = outputs.input(&prompt, password, || !interrupt.is_cell_running());
                 resume(line);
             }
-            Event::FilesLibrary => {
-                let built = super::backend::wait_for(&self.shared, &self.libraries, Part::Heavy);
+            Event::Library(name) => {
+                let part = Part::with_library(&name);
+                let built = super::backend::wait_for(&self.shared, &self.libraries, part);
                 let built =
                     built.inspect_err(|error| outputs.print(Stream::Stderr, &format!("{error}\n")));
                 resume(
                     built
                         .ok()
-                        .map(|()| self.libraries.files().display().to_string()),
+                        .map(|()| self.libraries.loadable(&name).display().to_string()),
                 );
             }
             Event::Warning(text) => {

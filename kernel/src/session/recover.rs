@@ -106,6 +106,7 @@ impl Session {
                 seeds,
                 stale: Vec::new(),
                 lossy_types: self.notebook.lossy_types(&unit),
+                source_code: unit.source_code.clone(),
                 loads,
                 stores,
                 snapshots: Vec::new(),

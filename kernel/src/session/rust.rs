@@ -66,6 +66,7 @@ impl Session {
             seeds: run.seeds.clone(),
             stale: staleness.messages(),
             lossy_types: self.notebook.lossy_types(&run.unit),
+            source_code: run.unit.source_code.clone(),
             loads: self.loads(&run.unit, &built, &scope),
             stores: self.stores(&run.unit, &built, &scope),
             snapshots: run
@@ -167,7 +168,7 @@ impl Session {
         let (started, shared) = (Instant::now(), self.shared.clone());
         let backend = self.backend()?;
         if program.unit.needs_frames() {
-            backend::wait_for(&shared, &backend.libraries, Part::Heavy)?;
+            backend::wait_for(&shared, &backend.libraries, Part::Frames)?;
         }
         let built = backend.building(|compiler| compiler.compile(program));
         self.compiling += started.elapsed();

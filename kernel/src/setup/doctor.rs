@@ -31,6 +31,17 @@ pub fn run(home: &Home) -> Result<()> {
     let mut report = Report::default();
     let cure = "install gcc or clang; on Debian, build-essential";
     report.check("C toolchain", true, path(which::which("cc").ok(), cure));
+    let has_openssl = std::process::Command::new("pkg-config")
+        .args(["--exists", "openssl"])
+        .status();
+    let cure =
+        "Kafka's client is built with it; on Debian, install libssl-dev, pkg-config and make";
+    let openssl = has_openssl.is_ok_and(|it| it.success()) && which::which("make").is_ok();
+    report.check(
+        "OpenSSL and make",
+        false,
+        openssl.then(|| "found".into()).ok_or(cure.into()),
+    );
     match Libraries::find(home) {
         Err(error) => report.check("Rust", true, Err(format!("{error:#}"))),
         Ok(libraries) => {

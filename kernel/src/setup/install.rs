@@ -58,7 +58,9 @@ pub fn install(home: &Home, location: &Location) -> Result<()> {
     let (libraries, dir) = (Libraries::find(home)?, location.kernelspec()?);
     build(&libraries, Part::Core)?;
     register(home, &dir)?;
-    build(&libraries, Part::Heavy)?;
+    for part in Part::ALL {
+        build(&libraries, part)?;
+    }
     println!(
         "Installed the kernel \"Beamcell (Rust)\" in {}",
         dir.display()

@@ -79,11 +79,11 @@ pub fn run(home: &Home, dir: &Path, arguments: &[String]) -> Result<()> {
     install::build(&libraries, Part::Core)?;
     install::register(home, &Location::default().kernelspec()?)?;
     copy_notebooks(dir)?;
-    if !libraries.is_built(Part::Heavy) {
+    if !Part::ALL.into_iter().all(|part| libraries.is_built(part)) {
         eprintln!(
-            "polars and Parquet are being built in the background. A cell that needs them waits."
+            "polars, SQL and the connectors are being built in the background. A cell that needs one waits."
         );
-        let mut builder = libraries.builder(Command::new(std::env::current_exe()?), Part::Heavy);
+        let mut builder = libraries.builder(Command::new(std::env::current_exe()?), &Part::ALL);
         // SAFETY: `nice` is a plain system call. It keeps cells quick while the build goes on.
         unsafe {
             builder.pre_exec(|| {

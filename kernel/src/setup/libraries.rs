@@ -3,6 +3,7 @@
 //! Cargo builds them in a folder that lasts, and the results are linked into a folder of their own,
 //! which later builds leave alone and which works wherever it is copied.
 
+pub use super::part::Part;
 use super::toolchain::Toolchain;
 use super::{Home, sources};
 use anyhow::{Context, Result, bail, ensure};
@@ -13,37 +14,6 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Part {
-    /// The host, and the library that every cell links.
-    Core,
-    /// polars, Parquet and object stores.
-    Heavy,
-}
-
-impl Part {
-    pub const ALL: [Part; 2] = [Part::Core, Part::Heavy];
-
-    fn name(self) -> &'static str {
-        match self {
-            Part::Core => "core",
-            Part::Heavy => "heavy",
-        }
-    }
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Part::Core => "the pipeline library",
-            Part::Heavy => "polars and Parquet",
-        }
-    }
-
-    /// Written last. Lists the part's crates, each with its file.
-    fn index(self, dir: &Path) -> PathBuf {
-        dir.join(format!("{}.json", self.name()))
-    }
-}
 
 #[derive(Clone)]
 pub struct Libraries {
@@ -107,9 +77,10 @@ impl Libraries {
         self.dir.join("beamcell-host")
     }
 
-    pub fn files(&self) -> PathBuf {
+    /// A library that the host loads on first use.
+    pub fn loadable(&self, name: &str) -> PathBuf {
         self.dir
-            .join(format!("libbeamcell_files{}", std::env::consts::DLL_SUFFIX))
+            .join(format!("libload_{name}{}", std::env::consts::DLL_SUFFIX))
     }
 
     pub fn source(&self) -> PathBuf {
@@ -125,10 +96,11 @@ impl Libraries {
         Ok(file)
     }
 
-    /// The command that builds a part in another process. `beamcell` runs this binary.
-    pub fn builder(&self, mut beamcell: Command, part: Part) -> Command {
+    /// The command that builds parts in another process. `beamcell` runs this binary.
+    pub fn builder(&self, mut beamcell: Command, parts: &[Part]) -> Command {
         beamcell
-            .args(["build", part.name()])
+            .arg("build")
+            .args(parts.iter().map(|part| part.name()))
             .env(super::HOME_VARIABLE, self.home.root());
         beamcell.stdin(Stdio::null()).stdout(Stdio::null());
         beamcell
@@ -146,7 +118,7 @@ impl Libraries {
         }
         let mut log = tempfile::tempfile()?;
         let mut builder = self
-            .builder(beamcell, part)
+            .builder(beamcell, &[part])
             .stderr(log.try_clone()?)
             .spawn()?;
         while builder.try_wait()?.is_none() {
@@ -193,19 +165,8 @@ impl Libraries {
 
     fn run_cargo(&self, part: Part) -> Result<Vec<Artifact>> {
         let mut cargo = Command::new(&self.toolchain.cargo);
-        // All packages are named for either part, so that their shared dependencies get the same
-        // features and are built once.
-        cargo.args([
-            "build",
-            "--release",
-            "-p",
-            "beamcell-host",
-            "-p",
-            "beamcell-frames",
-            "-p",
-            "beamcell-files",
-        ]);
-        cargo.args((part == Part::Core).then_some("--bin=beamcell-host"));
+        cargo.args(["build", "--release"]).args(part.targets());
+        cargo.args(Part::PACKAGES.map(|name| format!("--package={name}")));
         cargo.args(["--message-format=json-render-diagnostics", "--color=never"]);
         for (name, _) in std::env::vars_os() {
             let changes_output = [
@@ -293,7 +254,12 @@ impl Libraries {
             Ok(name.into())
         };
         let mut index = BTreeMap::new();
-        for artifact in artifacts {
+        // Nothing is linked with the later parts, so they need only what is loaded.
+        let is_linked = matches!(part, Part::Core | Part::Frames);
+        for artifact in artifacts
+            .iter()
+            .filter(|it| is_linked || it.target.kind == ["example"])
+        {
             // What is not optimized serves only the build, except for macros.
             if artifact.profile.opt_level != "0" || artifact.target.kind == ["proc-macro"] {
                 let file = artifact

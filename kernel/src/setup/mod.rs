@@ -4,6 +4,7 @@ pub mod doctor;
 pub mod install;
 pub mod lab;
 pub mod libraries;
+mod part;
 mod sources;
 pub mod toolchain;
 
@@ -18,7 +19,10 @@ const INSTALLED_HOME_VARIABLE: &str = "BEAMCELL_INSTALLED_HOME";
 ///
 /// The user may name a folder that has files of their own, so ours go in one below it.
 #[derive(Clone)]
-pub struct Home(PathBuf);
+pub struct Home {
+    root: PathBuf,
+    is_chosen: bool,
+}
 
 impl Home {
     pub fn find() -> Result<Home> {
@@ -27,19 +31,25 @@ impl Home {
             .filter_map(std::env::var_os);
         let chosen = named.find(|path| !path.is_empty());
         let usual = || Some(dirs::cache_dir()?.join("beamcell"));
+        let is_chosen = chosen.is_some();
         let root = chosen.map(PathBuf::from).or_else(usual);
-        Ok(Home(std::path::absolute(
-            root.context("there is no home folder; set BEAMCELL_HOME")?,
-        )?))
+        let root =
+            std::path::absolute(root.context("there is no home folder; set BEAMCELL_HOME")?)?;
+        Ok(Home { root, is_chosen })
+    }
+
+    /// The folder, if the user named it. Recordings then go there too.
+    pub fn chosen(&self) -> Option<&std::path::Path> {
+        self.is_chosen.then_some(&self.root)
     }
 
     pub fn root(&self) -> &std::path::Path {
-        &self.0
+        &self.root
     }
 
     /// Holds all the others.
     fn cache(&self) -> PathBuf {
-        self.0.join("beamcell-cache")
+        self.root.join("beamcell-cache")
     }
 
     /// For each compiler, a copy of the libraries' source and Cargo's target folder.

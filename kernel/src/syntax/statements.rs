@@ -138,7 +138,7 @@ fn value_form(expr: &Expr) -> Form {
     let mut root = expr;
     // These take data out of the graph, or run any code at once, and what follows depends on that.
     while let Expr::MethodCall(call) = root
-        && !["to_vec", "query", "metrics", "apply"]
+        && !["to_vec", "to_vec_with", "query", "metrics", "apply"]
             .iter()
             .any(|name| call.method == name)
         && call.args.iter().all(|argument| is_inert(argument, false))

@@ -11,6 +11,7 @@ use std::panic::Location;
 pub use crate::cache::refuse_spill;
 pub use crate::engine::failure::describe_panic;
 pub use crate::engine::job::{check_interrupt, set_interrupted, settle};
+pub use crate::streams::recording::shut_down;
 
 /// A top-level statement in one run of a cell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,6 +40,8 @@ pub(crate) struct Statements {
     pub watched: Vec<(Origin, String, NodeId)>,
     /// The collections whose data left the graph for a value, as they then were.
     pub results: HashSet<(Origin, NodeId, Lineage)>,
+    /// Parts of type names, each with a hash of the code of the types that have it.
+    pub source_code: Vec<(String, u128)>,
 }
 
 impl Statements {
@@ -61,6 +64,17 @@ impl Statements {
         let committed = |live: &HashSet<u64>| live.contains(&origin.run);
         origin.run == self.current.run
             || Some(origin.run) != self.replacing && self.live.as_ref().is_none_or(committed)
+    }
+
+    /// Every pipeline that a cell has made, once.
+    pub fn live_pipelines(&self) -> Vec<Pipeline> {
+        let mut pipelines: Vec<Pipeline> = Vec::new();
+        for &(origin, pipeline) in &self.pipelines {
+            if self.is_live(origin) && !pipelines.contains(&pipeline) {
+                pipelines.push(pipeline);
+            }
+        }
+        pipelines
     }
 
     pub fn is_notebook(&self) -> bool {
@@ -146,6 +160,11 @@ pub fn set_stale(stale: HashMap<Origin, String>) {
     GRAPH.lock().statements.stale = stale;
 }
 
+/// Says what code the types of unbounded sources have, so that a recording is of that code.
+pub fn set_source_code(code: Vec<(String, u128)>) {
+    GRAPH.lock().statements.source_code = code;
+}
+
 pub fn set_names(collections: Vec<(String, AnyCollection)>, pipelines: Vec<(String, Pipeline)>) {
     let statements = &mut GRAPH.lock().statements;
     statements.collection_names = collections.into_iter().map(|(n, c)| (n, c.0)).collect();
@@ -164,8 +183,12 @@ pub fn retain_runs(live: HashSet<u64>) {
     statements.replacing = None;
     let all: Vec<NodeId> = graph.nodes().map(|node| node.id).collect();
     let ancestry = Ancestry::of(&graph, &all).expect("the graph holds its own nodes");
+    let pipelines = graph.statements.live_pipelines().into_iter();
+    let sources = pipelines.flat_map(|pipeline| graph.live_sources(pipeline));
+    let sources = sources.map(|source| source.identity).collect();
     drop(graph);
     drop(retired);
+    crate::streams::recording::stop_unless(&sources);
     let lineages = ancestry.steps.iter().map(|step| step.lineage.steps);
     let lineages: HashSet<u128> = lineages.collect();
     engine::job::cancel_unless(&lineages);

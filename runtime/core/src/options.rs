@@ -1,9 +1,10 @@
 //! Settings for every pipeline in the process.
 
-use crate::{Error, Result, Timestamp};
+use crate::{Error, IntoDuration, Result, Timestamp};
 use parking_lot::RwLock;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 /// Changes the settings: `ib::options().workers(4).memory_budget(2 << 30);`
 #[derive(Clone, Copy)]
@@ -18,6 +19,10 @@ pub(crate) struct Settings {
     pub display_rows: usize,
     pub time_zone: Option<String>,
     pub time_format: Option<String>,
+    pub recording_duration: Duration,
+    pub recording_size_limit: u64,
+    pub enable_recording_replay: bool,
+    pub cache_root: PathBuf,
 }
 
 static SETTINGS: LazyLock<RwLock<Settings>> = LazyLock::new(|| {
@@ -29,11 +34,30 @@ static SETTINGS: LazyLock<RwLock<Settings>> = LazyLock::new(|| {
         display_rows: 20,
         time_zone: None,
         time_format: None,
+        recording_duration: Duration::from_secs(60),
+        recording_size_limit: 1_000_000_000,
+        enable_recording_replay: true,
+        cache_root: usual_cache_root(),
     })
 });
 
 pub(crate) fn settings() -> Settings {
     SETTINGS.read().clone()
+}
+
+pub(crate) fn read<T>(part: impl FnOnce(&Settings) -> T) -> T {
+    part(&SETTINGS.read())
+}
+
+/// Among the user's data rather than caches, since a recording may be an only copy.
+fn usual_cache_root() -> PathBuf {
+    let chosen = std::env::var_os("BEAMCELL_HOME").filter(|home| !home.is_empty());
+    let usual = || dirs::data_local_dir().unwrap_or_default().join("beamcell");
+    absolute(chosen.map_or_else(usual, PathBuf::from))
+}
+
+fn absolute(path: PathBuf) -> PathBuf {
+    std::path::absolute(&path).unwrap_or(path)
 }
 
 /// The machine's, or the container's if that is less.
@@ -82,6 +106,33 @@ impl Options {
     /// How many rows a table shows without `n`. The default is 20.
     pub fn display_rows(self, rows: usize) -> Self {
         SETTINGS.write().display_rows = rows;
+        self
+    }
+}
+
+impl Options {
+    /// How long a recording that starts from now on lasts. The default is 60 seconds.
+    pub fn recording_duration(self, duration: impl IntoDuration) -> Result<Self> {
+        SETTINGS.write().recording_duration = duration.into_duration()?;
+        Ok(self)
+    }
+
+    /// At how many bytes a recording that starts from now on stops. The default is 1 GB.
+    pub fn recording_size_limit(self, bytes: u64) -> Self {
+        SETTINGS.write().recording_size_limit = bytes;
+        self
+    }
+
+    /// With `false`, each `show!` and `collect!` of a stream replaces its recording with a new one.
+    pub fn enable_recording_replay(self, enable: bool) -> Self {
+        SETTINGS.write().enable_recording_replay = enable;
+        self
+    }
+
+    /// Where recordings are kept, in a folder `beamcell-recordings`. The default is `BEAMCELL_HOME`, or
+    /// else `beamcell` in the platform's folder for a user's data.
+    pub fn cache_root(self, path: impl Into<PathBuf>) -> Self {
+        SETTINGS.write().cache_root = absolute(path.into());
         self
     }
 }

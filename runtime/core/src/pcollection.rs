@@ -70,8 +70,16 @@ impl<T> PCollection<T> {
     where
         T: 'static,
     {
+        self.to_vec_with(std::convert::identity)
+    }
+
+    /// Like [`to_vec`](Self::to_vec), with options: `words.to_vec_with(|it| it.n(5))`.
+    pub fn to_vec_with(self, options: impl FnOnce(Query) -> Query) -> Result<Vec<T>>
+    where
+        T: 'static,
+    {
         let mut elements = Vec::new();
-        self.query().elements()?.swap(&mut elements);
+        options(self.query()).elements()?.swap(&mut elements);
         Ok(elements)
     }
 }

@@ -51,7 +51,19 @@ impl Pipeline {
     }
 
     /// Runs every sink of the pipeline, and waits. If a step fails, no sink writes anything.
+    ///
+    /// Streams are read from their sources, never from a recording, until they finish or the run is
+    /// interrupted. Their sinks write each window as it closes.
     pub fn run(self) -> Result<Metrics> {
+        self.run_sinks(true)
+    }
+
+    /// Like [`run`](Self::run), but sends the pipeline's recording to the sinks, all or nothing.
+    pub fn run_recorded(self) -> Result<Metrics> {
+        self.run_sinks(false)
+    }
+
+    fn run_sinks(self, is_live: bool) -> Result<Metrics> {
         let graph = GRAPH.lock();
         if graph.statements.rebuilding {
             return Ok(Metrics::default());
@@ -71,7 +83,7 @@ impl Pipeline {
                     .into(),
             ));
         }
-        Query::of_nodes(&sinks).run_sinks()
+        Query::of_nodes(&sinks).run_sinks(is_live)
     }
 
     /// Draws the pipeline: each step with its variable, element type, row count and state.

@@ -5,6 +5,7 @@ use crate::cache::Stored;
 use crate::display::or_fail;
 use crate::engine::ordered::START;
 use crate::graph::{self, Transform};
+use crate::streams::source::Stream;
 use crate::windows::{IntoDuration, micros};
 use crate::{Element, Error, PCollection, Pipeline, Timestamp};
 use std::sync::Arc;
@@ -113,7 +114,7 @@ impl Pipeline {
         };
         let transform = Transform::Stream(
             self,
-            Arc::new(script.events.into_iter().map(erase).collect()),
+            Stream::Script(Arc::new(script.events.into_iter().map(erase).collect())),
         );
         PCollection::new(graph::add(
             "test_stream",

@@ -27,6 +27,11 @@ impl Timestamp {
     /// The end of time.
     pub const MAX: Timestamp = Timestamp(i64::MAX);
 
+    /// The time by the system's clock.
+    pub fn now() -> Timestamp {
+        Timestamp(jiff::Timestamp::now().as_microsecond())
+    }
+
     #[inline]
     pub const fn from_secs(seconds: i64) -> Self {
         Timestamp(seconds.strict_mul(1_000_000))

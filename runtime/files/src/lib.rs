@@ -1,26 +1,22 @@
 //! Parquet and object stores. The host loads this library when a pipeline first needs either.
 
-mod arrays;
 mod bucket;
 mod parquet_file;
 
 use beamcell::columns::Columns;
-use beamcell::extension::{self, Bucket, Bytes, Extension, ParquetFile};
+use beamcell::extension::{Bucket, Bytes, FILES, Files, ParquetFile};
 use beamcell::{Error, Result};
 use std::path::Path;
 use std::sync::Arc;
 
-// Links `beamcell` from the library that the host has loaded, so that its statics exist once.
-use beamcell_notebook as _;
+struct Formats;
 
-struct Files;
-
-#[unsafe(no_mangle)]
-pub extern "C" fn beamcell_files_register() {
-    extension::register(&Files);
+/// Lets pipelines use Parquet and object stores. A notebook does this by itself.
+pub fn register() {
+    FILES.register(&Formats);
 }
 
-impl Extension for Files {
+impl Files for Formats {
     fn open_parquet(&self, file: Arc<dyn Bytes>) -> Result<Box<dyn ParquetFile>> {
         Ok(Box::new(parquet_file::Reader::open(file)?))
     }
@@ -41,8 +37,3 @@ impl Extension for Files {
 fn invalid(error: impl ToString) -> Error {
     Error::Invalid(error.to_string())
 }
-
-// The zstd crate lives in the notebook library, which does not export the C functions behind
-// it. Parquet inlines calls to them, so this library needs a copy of its own.
-#[link(name = "zstd", kind = "static")]
-unsafe extern "C" {}

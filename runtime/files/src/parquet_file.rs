@@ -1,6 +1,5 @@
 //! Reads and writes Parquet files.
 
-use crate::arrays::{to_column, to_fields};
 use crate::invalid;
 use arrow_array::{RecordBatch, new_empty_array};
 use arrow_schema::Schema;
@@ -8,6 +7,7 @@ use beamcell::columns::Columns;
 use beamcell::extension::{Bytes, ParquetFile};
 use beamcell::schema::DataType;
 use beamcell::{Error, Result};
+use beamcell_arrow::{to_column, to_fields};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };

@@ -43,10 +43,7 @@ fn render(frame: &DataFrame, name: &str) -> Result<Output> {
         title: if name.is_empty() { "DataFrame" } else { name }.into(),
         columns: frame.columns().iter().map(column).collect::<Result<_>>()?,
         rows: frame.height() as u64,
-        cut_short: false,
-        cached: false,
-        stale: None,
-        warning: None,
+        ..Table::default()
     };
     Ok(table.render())
 }

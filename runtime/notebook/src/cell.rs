@@ -70,6 +70,7 @@ impl<'a> Cell<'a> {
         let origin = |((run, statement), why)| (Origin { run, statement }, why);
         edits::set_stale(run.stale.drain(..).map(origin).collect());
         edits::refuse_spill(std::mem::take(&mut run.lossy_types));
+        edits::set_source_code(std::mem::take(&mut run.source_code));
         edits::begin(run.id, run.replacing, run.rebuilding);
         Cell {
             run,

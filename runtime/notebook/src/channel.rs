@@ -63,6 +63,7 @@ impl Frontend for Channel {
     }
 
     fn display_live(&self, id: u64, output: Output) {
+        flush();
         self.send(&Event::Live(id, to_wire(output)));
     }
 
@@ -78,18 +79,20 @@ impl Frontend for Channel {
         self.send(&Event::Warning(text.to_owned()));
     }
 
-    fn load_files_library(&self) -> Result<()> {
-        let failed = |why| Error::Io(format!("the library for Parquet and object stores {why}"));
+    fn load_library(&self, name: &str) -> Result<(), String> {
         let path = self
-            .ask(&Event::FilesLibrary)
-            .ok_or(failed("is not built".into()))?;
+            .ask(&Event::Library(name.into()))
+            .ok_or("is not built")?;
+        let entry = format!("beamcell_register_{name}");
         // SAFETY: it is built with this library, and has this function.
-        let register = unsafe {
-            crate::host::load::<extern "C" fn()>(path.as_ref(), "beamcell_files_register")
-        };
+        let register = unsafe { crate::host::load::<extern "C" fn()>(path.as_ref(), &entry) };
         register
             .map(|register| register())
-            .map_err(|why| failed(format!("does not load: {why}")))
+            .map_err(|why| format!("does not load: {why}"))
+    }
+
+    fn can_update(&self) -> bool {
+        true
     }
 
     fn input(&self, prompt: &str, password: bool) -> Result<String> {

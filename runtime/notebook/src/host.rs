@@ -63,6 +63,7 @@ pub fn serve() -> io::Result<()> {
             }
         }
     }
+    edits::shut_down();
     // SAFETY: ends the process at once, where `exit` would run destructors under running cells.
     unsafe { libc::_exit(0) }
 }

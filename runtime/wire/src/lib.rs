@@ -45,6 +45,8 @@ pub struct Run {
     pub stale: Vec<(StatementId, String)>,
     /// Types that must not be spilled.
     pub lossy_types: Vec<String>,
+    /// For each type that may be an unbounded source: a part of its name, and a hash of its code.
+    pub source_code: Vec<(String, u128)>,
     /// Compiled code refers to these three by position.
     pub loads: Vec<Load>,
     pub stores: Vec<Store>,
@@ -101,8 +103,8 @@ pub enum Event {
         prompt: String,
         password: bool,
     },
-    /// Asks for the path of the `files` library, once that is built.
-    FilesLibrary,
+    /// Asks for the path of a library that is loaded on first use, once that is built.
+    Library(String),
     /// A line for standard error, in which places in generated code are to be translated.
     Warning(String),
     Reply(Reply),

@@ -4,7 +4,7 @@ mod spill;
 mod stored;
 
 pub use spill::refuse_spill;
-pub(crate) use spill::{SpillFile, Spilled, over_budget};
+pub(crate) use spill::{SpillFile, Spilled, over_budget, refuse_lossy};
 pub(crate) use stored::{Stored, StoredBuilder};
 
 use crate::graph::lineage::Lineage;
@@ -26,6 +26,20 @@ pub(crate) struct Cached {
     pub tallies: crate::metrics::Tallies,
     /// For `Row`s, where the source knows them.
     pub columns: Option<crate::schema::DataType>,
+    /// Whether `data` is its last elements rather than its first.
+    pub is_latest: bool,
+    pub stream: Option<Arc<StreamState>>,
+}
+
+/// How far a recorded stream was read.
+#[derive(Clone)]
+pub(crate) struct StreamState {
+    /// Why the run stopped, or that it goes on.
+    pub status: String,
+    /// Such as when the recording was made.
+    pub notes: Vec<String>,
+    /// The rows after this many are of windows that were still open.
+    pub complete_rows: u64,
 }
 
 impl Cached {
@@ -36,6 +50,8 @@ impl Cached {
             data,
             tallies: Default::default(),
             columns: None,
+            is_latest: false,
+            stream: None,
         }
     }
 
@@ -122,7 +138,7 @@ fn take_oldest(holds: impl Fn(&Stored) -> bool) -> Option<(u128, Entry)> {
 pub(crate) fn make_room(bytes: u64) -> bool {
     // The rest is for what is not counted: spare capacity, batches in flight, and a partition that
     // is being finished.
-    let budget = options::settings().memory_budget / 2;
+    let budget = options::read(|it| it.memory_budget) / 2;
     let fits = || MEMORY.load(Relaxed) + bytes <= budget;
     while !fits()
         && let Some((steps, mut entry)) = take_oldest(|data| data.memory() > 0)
@@ -138,7 +154,7 @@ pub(crate) fn make_room(bytes: u64) -> bool {
 
 /// Drops entries from disk until it is within its budget. Says whether it is.
 fn trim_disk() -> bool {
-    let budget = options::settings().disk_budget;
+    let budget = options::read(|it| it.disk_budget);
     let fits = || DISK.load(Relaxed) <= budget;
     while !fits() && take_oldest(Stored::is_on_disk).is_some() {}
     fits()

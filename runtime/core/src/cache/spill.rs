@@ -19,6 +19,14 @@ pub fn refuse_spill(type_names: Vec<String>) {
     *LOSSY.lock() = type_names;
 }
 
+pub(crate) fn refuse_lossy(element: &dyn Elements) -> Result<()> {
+    let name = element.layout().type_name;
+    match LOSSY.lock().iter().any(|lossy| name.contains(lossy)) {
+        true => Err(Error::Invalid("serde skips a part of it".into())),
+        false => Ok(()),
+    }
+}
+
 fn type_name(element: &dyn Elements) -> String {
     crate::display::short_type_name(element.layout().type_name)
 }
@@ -48,10 +56,7 @@ impl SpillFile {
     where
         H: Serialize + DeserializeOwned,
     {
-        let name = elements.layout().type_name;
-        if LOSSY.lock().iter().any(|lossy| name.contains(lossy)) {
-            return Err(Error::Invalid("serde skips a part of it".into()));
-        }
+        refuse_lossy(elements)?;
         let mut encoder = Encoder::default();
         header.serialize(&mut encoder)?;
         elements.encode(0..elements.len(), &mut encoder)?;

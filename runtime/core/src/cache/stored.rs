@@ -86,18 +86,20 @@ impl Stored {
         }
     }
 
-    /// Calls `work` on the first `limit` elements, a run at a time.
+    /// Calls `work` on the elements at these positions, a run at a time.
     pub fn for_each(
         &self,
-        mut limit: usize,
+        wanted: Range<usize>,
         mut work: impl FnMut(&Batch, Range<usize>) -> Result<()>,
     ) -> Result<()> {
+        let mut start = 0;
         for (index, chunk) in self.chunks.iter().enumerate() {
-            let rows = chunk.len().min(limit);
-            if rows > 0 {
-                self.with_chunk(index, |batch| work(batch, 0..rows))?;
+            let within = |row: usize| row.saturating_sub(start).min(chunk.len());
+            let rows = within(wanted.start)..within(wanted.end);
+            if !rows.is_empty() {
+                self.with_chunk(index, |batch| work(batch, rows))?;
             }
-            limit -= rows;
+            start += chunk.len();
         }
         Ok(())
     }
@@ -113,6 +115,11 @@ impl Stored {
     /// Divides it finely enough that a slow step over few elements still uses every worker.
     pub fn splits(self: Arc<Self>, workers: usize) -> Arc<dyn Splits> {
         let size = self.len.div_ceil(workers * 32).clamp(1, 1 << 17);
+        self.splits_of(size)
+    }
+
+    /// Divides it into splits of about `size` elements.
+    pub fn splits_of(self: Arc<Self>, size: usize) -> Arc<dyn Splits> {
         let mut splits: Vec<Vec<(usize, Range<usize>)>> = Vec::new();
         let mut room = 0;
         for (index, chunk) in self.chunks.iter().enumerate() {

@@ -183,7 +183,7 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline(never)]
-    fn skip(&mut self) -> Result<()> {
+    pub(crate) fn skip(&mut self) -> Result<()> {
         let token = self.any()?;
         if self.tokens.is_none() {
             return self.reader.skip(token);

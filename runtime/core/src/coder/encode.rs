@@ -58,6 +58,11 @@ impl Encoder {
         &self.bytes
     }
 
+    #[inline]
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.bytes.truncate(len);
+    }
+
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
     }

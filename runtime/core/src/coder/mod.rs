@@ -3,7 +3,8 @@
 //! Spill, tables and data frames all read this one encoding, so a cell compiles one serializer and
 //! one deserializer for each element type. It describes itself, as `flatten`, `untagged` and
 //! `serde_json::Value` need, and unlike JSON, CBOR and MessagePack it tells `Some(None)` from
-//! `None`, a struct from a map and one integer type from another. It never outlives the process.
+//! `None`, a struct from a map and one integer type from another. Recordings hold it, so its
+//! tags are a stored format.
 
 mod decode;
 mod encode;

@@ -35,6 +35,7 @@ macro_rules! tokens {
     };
 }
 
+// The order gives the tags their numbers, which `docs/recording-format.md` fixes.
 // `Variant` is followed by one value, and a `Struct` holds a `Text` name before each of its values.
 tokens! {
     numbers: I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, U8 u8, U16 u16, U32 u32, U64 u64,

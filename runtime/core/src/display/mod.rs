@@ -11,6 +11,7 @@ pub use table::{Table, TableColumn};
 use crate::{Error, Result};
 use std::borrow::Cow;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// One thing to show, as text and perhaps in a richer form too.
 #[derive(Default)]
@@ -38,9 +39,13 @@ pub trait Frontend: Sync {
     fn warn(&self, text: &str) {
         eprintln!("{text}");
     }
-    /// Has the `files` library [register](crate::extension::register) itself, if it can be had.
-    fn load_files_library(&self) -> Result<()> {
+    /// Has a [library](crate::extension) register itself, if it can be had. The error says why not.
+    fn load_library(&self, _name: &str) -> Result<(), String> {
         Ok(())
+    }
+    /// Whether [`display_live`](Self::display_live) shows anything.
+    fn can_update(&self) -> bool {
+        false
     }
 }
 
@@ -75,6 +80,12 @@ pub fn set_frontend(frontend: &'static dyn Frontend) {
 
 pub(crate) fn frontend() -> &'static dyn Frontend {
     FRONTEND.get().copied().unwrap_or(&Terminal)
+}
+
+/// For [`Frontend::display_live`].
+pub(crate) fn new_live_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 /// For statements that have no way to return an error.

@@ -2,7 +2,6 @@
 
 use super::{Output, counted, frontend};
 use html_escape::encode_text;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How far a run has come.
@@ -15,6 +14,8 @@ pub struct Progress {
     /// How many elements it has read.
     pub rows: u64,
     pub elapsed: Duration,
+    /// Whether the stage is a stream's, of which no fraction is known.
+    pub is_stream: bool,
 }
 
 /// Appears only if the run lasts, and goes when dropped.
@@ -27,9 +28,8 @@ pub(crate) struct ProgressLine {
 
 impl ProgressLine {
     pub fn new(title: &str, delay: Duration) -> ProgressLine {
-        static LINES: AtomicU64 = AtomicU64::new(0);
         ProgressLine {
-            id: LINES.fetch_add(1, Relaxed),
+            id: super::new_live_id(),
             title: title.to_owned(),
             next_update: Instant::now() + delay,
             visible: false,
@@ -50,6 +50,7 @@ impl ProgressLine {
         );
         let stage = match progress.stage.as_str() {
             "" => "starting".into(),
+            stage if progress.is_stream => format!("following {stage}, {rows}"),
             stage => format!("{percent}% of {stage}, {rows}"),
         };
         let text = format!("{}: {stage}, {seconds:.1} s", self.title);

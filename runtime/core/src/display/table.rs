@@ -6,6 +6,7 @@ use html_escape::encode_text;
 use std::fmt::Write;
 use unicode_width::UnicodeWidthStr;
 
+#[derive(Default)]
 pub struct Table {
     pub title: String,
     /// Each with the same number of cells.
@@ -13,6 +14,8 @@ pub struct Table {
     pub rows: u64,
     /// Whether `rows` is only a lower bound.
     pub cut_short: bool,
+    /// Whether the cells are of the last rows rather than the first.
+    pub is_latest: bool,
     pub cached: bool,
     pub stale: Option<String>,
     /// Such as how many elements were dropped as late.
@@ -43,7 +46,8 @@ impl Table {
         let at_least = if self.cut_short { "at least " } else { "" };
         let mut caption = format!("{at_least}{}", counted(self.rows, "row"));
         if self.cut_short || (shown as u64) < self.rows {
-            caption = format!("first {} of {caption}", thousands(shown as u64));
+            let which = if self.is_latest { "latest" } else { "first" };
+            caption = format!("{which} {} of {caption}", thousands(shown as u64));
         }
         if self.columns.len() > Self::MAX_COLUMNS {
             let all = counted(self.columns.len() as u64, "column");
@@ -60,7 +64,9 @@ impl Table {
     pub fn render(&self) -> Output {
         let columns = &self.columns[..self.columns.len().min(Self::MAX_COLUMNS)];
         let mut room = Self::MAX_BYTES;
-        let rows = (0..columns.first().map_or(0, |column| column.cells.len())).map(|row| {
+        let len = columns.first().map_or(0, |column| column.cells.len());
+        let rows = (0..len).map(|row| {
+            let row = if self.is_latest { len - 1 - row } else { row };
             let cells = columns
                 .iter()
                 .map(|column| column.cells[row].as_deref().map(tidy));
@@ -74,7 +80,10 @@ impl Table {
             room = room.saturating_sub(bytes.sum());
             had_room
         };
-        let rows: Vec<_> = rows.take_while(fits).collect();
+        let mut rows: Vec<_> = rows.take_while(fits).collect();
+        if self.is_latest {
+            rows.reverse();
+        }
         let caption = self.caption(rows.len());
         Output {
             text: self.text(&caption, columns, &rows),
@@ -127,7 +136,7 @@ impl Table {
                 "<div class=\"alert alert-warning\"><b>STALE:</b> {why}</div>"
             );
         }
-        let title = encode_text(&self.title);
+        let (title, caption) = (encode_text(&self.title), literal(caption));
         let _ = write!(
             html,
             "<p style=\"margin-bottom:4px\"><b>{title}</b>: {caption}</p>"

@@ -72,11 +72,12 @@ impl Capture {
     }
 }
 
-/// The first rows of a collection, from bundles that finish in any order.
+/// The first or the last rows of a collection, from bundles that finish in any order.
 pub(super) struct Head {
     pub rows: usize,
     /// Whether the run may stop once there are enough.
     pub ends_run: bool,
+    pub is_latest: bool,
     full: AtomicBool,
     parts: Mutex<Parts>,
 }
@@ -89,10 +90,11 @@ struct Parts {
 }
 
 impl Head {
-    pub fn new(element: &dyn Elements, rows: usize, ends_run: bool) -> Head {
+    pub fn new(element: &dyn Elements, rows: usize, ends_run: bool, is_latest: bool) -> Head {
         Head {
             rows,
             ends_run,
+            is_latest,
             full: AtomicBool::new(rows == 0),
             parts: Mutex::new(Parts {
                 first: Batch::new(element.new_empty()),
@@ -106,21 +108,47 @@ impl Head {
         self.full.load(Relaxed)
     }
 
-    /// Takes the first rows of a bundle. Stages run one after another.
+    /// Adds what is wanted of a batch to the rows that a bundle has kept.
+    pub fn pick(&self, kept: &mut Batch, batch: &Batch) {
+        let len = batch.len();
+        match self.is_latest {
+            true => kept.extend_cloned(batch, len.saturating_sub(self.rows)..len),
+            false => kept.extend_cloned(batch, 0..self.rows.saturating_sub(kept.len()).min(len)),
+        }
+        self.trim(kept, self.rows);
+    }
+
+    /// Drops the rows that are not wanted, if they are more than `slack`.
+    fn trim(&self, batch: &mut Batch, slack: usize) {
+        let extra = batch.len().saturating_sub(self.rows);
+        if !self.is_latest {
+            batch.truncate(self.rows);
+        } else if extra > slack {
+            let mut last = batch.new_empty();
+            last.append_from(batch, extra);
+            *batch = last;
+        }
+    }
+
+    /// Takes the rows that a bundle has kept. Stages run one after another.
     pub fn add(&self, order: Order, batch: Batch) {
         let parts = &mut *self.parts.lock();
         parts.next = parts.next.max((order.0, 0));
         parts.early.insert(order, batch);
         while let Some(mut batch) = parts.early.remove(&parts.next) {
             parts.first.append(&mut batch);
-            parts.first.truncate(self.rows);
+            self.trim(&mut parts.first, 0);
             parts.next.1 += 1;
         }
-        self.full.store(parts.first.len() >= self.rows, Relaxed);
+        if !self.is_latest {
+            self.full.store(parts.first.len() >= self.rows, Relaxed);
+        }
     }
 
-    pub fn finish(&self) -> Stored {
-        let first = &mut self.parts.lock().first;
-        Stored::from_batch(std::mem::replace(first, first.new_empty()))
+    pub fn copy(&self) -> Stored {
+        let first = &self.parts.lock().first;
+        let mut copy = first.new_empty();
+        copy.extend_cloned(first, 0..first.len());
+        Stored::from_batch(copy)
     }
 }

@@ -11,6 +11,8 @@ pub(crate) trait Downstream {
     /// Unwinds if the run is over.
     fn send(&self, step: usize, batch: &mut Batch) -> usize;
     fn plan(&self) -> &Plan;
+    /// The step whose output is being processed.
+    fn sender(&self) -> usize;
 }
 
 /// A step's output, without its type.

@@ -4,9 +4,11 @@ use super::failure::{self, Stop};
 use super::plan::{Need, Plan};
 use super::schedule::run_plan;
 use super::stage::STACK_BYTES;
-use crate::cache::Cached;
+use super::streams::Streams;
+use crate::cache::{Cached, StreamState};
 use crate::display::Progress;
 use crate::graph::lineage::{Ancestry, Lineage};
+use crate::streams::timeline::Wish;
 use crate::{Error, Result, options};
 use parking_lot::{Condvar, Mutex};
 use std::collections::HashSet;
@@ -19,6 +21,7 @@ pub(crate) struct Request {
     pub need: Need,
     /// Whether results go to the cache.
     pub keep: bool,
+    pub streams: Wish,
 }
 
 /// What a run gives for one target.
@@ -45,6 +48,8 @@ struct State {
     /// The running stage's root, and how many splits it has.
     stage: Option<(usize, usize)>,
     waiting_for: Option<Arc<Job>>,
+    /// What has to be said of its recordings, once they are open.
+    notes: Option<Vec<String>>,
     outcome: Option<Result<Vec<Answer>>>,
     took: Option<Duration>,
 }
@@ -123,10 +128,13 @@ impl Job {
     }
 
     fn run(self: &Arc<Job>, mut request: Request) -> Result<Vec<Answer>> {
+        // The recording has to be there for the lineage. A live source waits for its sinks.
+        let is_live = request.streams.is_live;
+        let recorded = (!is_live).then(|| request.streams.open()).transpose()?;
         let plan = loop {
             let settings = options::settings();
             request.ancestry.open(settings.workers)?;
-            let plan = Plan::new(&request.ancestry, request.need, request.keep, settings)?;
+            let plan = Plan::new(&request, settings)?;
             let plan = Arc::new(plan);
             let Some(other) = self.adopt(&plan, request.keep) else {
                 break plan;
@@ -135,7 +143,10 @@ impl Job {
                 self.check()?;
             }
         };
-        run_plan(&plan, self, request.keep)?;
+        let timeline = recorded.map_or_else(|| request.streams.open(), Ok)?;
+        let streams = Streams::new(&plan, timeline, request.streams.duration)?;
+        self.state.lock().notes = Some(streams.notes());
+        run_plan(&plan, self, &request, streams)?;
         let answer = |&target: &usize| {
             let step = &plan.steps[target];
             Answer {
@@ -152,7 +163,10 @@ impl Job {
         let running = RUNNING.lock();
         let mut earlier = running.iter().take_while(|job| !Arc::ptr_eq(job, self));
         let shared = |job: &&Arc<Job>| {
-            let wanted = |step: &super::plan::Step| job.computes(step.lineage, true);
+            // A run on a stream may take as long as the stream does.
+            let wanted = |step: &super::plan::Step| {
+                !step.shape.is_recorded && job.computes(step.lineage, true)
+            };
             share && job.check().is_ok() && plan.computes().any(wanted)
         };
         let other = earlier.find(shared).cloned();
@@ -237,6 +251,36 @@ impl Job {
         }
     }
 
+    /// What a run on recorded streams has for each target so far. `status` says how it stands.
+    pub fn answers_so_far(&self, status: &str) -> Option<Vec<Answer>> {
+        let state = self.state.lock();
+        let (plan, notes) = state.plan.clone().zip(state.notes.clone())?;
+        drop(state);
+        let answer = |&target: &usize| {
+            let step = &plan.steps[target];
+            let so_far = || {
+                let mut result = plan.result(target, Arc::new(step.head.as_ref()?.copy()));
+                result.cut_short = true;
+                result.stream = Some(Arc::new(StreamState {
+                    status: status.into(),
+                    notes: notes.clone(),
+                    complete_rows: u64::MAX,
+                }));
+                step.shape.is_stream.then_some(result)
+            };
+            Some(Answer {
+                result: step.result.get().cloned().or_else(so_far)?,
+                lineage: step.lineage,
+                from_cache: step.from_cache,
+            })
+        };
+        let is_recorded = plan
+            .steps
+            .iter()
+            .any(|it| it.work.is_some() && it.shape.is_recorded);
+        is_recorded.then(|| plan.targets.iter().map(answer).collect())?
+    }
+
     pub fn progress(&self) -> Progress {
         let state = self.state.lock();
         if let Some(other) = state.waiting_for.clone() {
@@ -250,6 +294,7 @@ impl Job {
         };
         if let (Some(plan), Some((root, splits))) = (&state.plan, state.stage) {
             progress.stage = plan.steps[root].node.label.clone();
+            progress.is_stream = plan.steps[root].shape.is_stream;
             progress.rows = plan.steps[root].rows.load(Relaxed);
             progress.fraction = self.splits_done.load(Relaxed) as f64 / splits.max(1) as f64;
         }

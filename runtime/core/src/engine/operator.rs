@@ -46,7 +46,7 @@ pub(crate) struct Nature {
 }
 
 /// One worker's instance of a step.
-pub(crate) trait Operator {
+pub(crate) trait Operator: Send {
     fn start_bundle(&mut self, _order: Order) -> Result<()> {
         Ok(())
     }
@@ -58,20 +58,33 @@ pub(crate) trait Operator {
         Ok(())
     }
 
-    /// Called once when the worker has no more bundles, even if one failed.
+    /// Called once when there are no more bundles, even if one failed. On a stream, an instance serves
+    /// many rounds.
     fn teardown(&mut self) -> Result<()> {
         Ok(())
     }
 }
 
 pub(crate) trait Sink: Send + Sync {
-    /// Where it writes. Two sinks of one run may not share this.
-    fn destination(&self) -> String;
-    fn begin(&self, declared: DataType, is_windowed: bool) -> Result<Arc<dyn Transaction>>;
+    /// Where it writes, if two sinks of one run may not share that.
+    fn destination(&self) -> Option<String>;
+    fn begin(&self, input: SinkInput) -> Result<Arc<dyn Transaction>>;
 }
 
-/// A sink's output for one run. Dropped without a commit, it leaves no trace.
+pub(crate) struct SinkInput {
+    pub declared: DataType,
+    pub window: crate::Window,
+    /// Whether it is a stream that is read live, whose output cannot wait for the run's end.
+    pub is_live: bool,
+}
+
+/// A sink's output for one run. Dropped without a commit, it leaves no trace but what it has
+/// written of a live stream.
 pub(crate) trait Transaction: ParDo {
+    /// For a live stream, after each round: writes what is complete at this watermark.
+    fn advance(&self, watermark: crate::Timestamp) -> Result<()>;
+    /// The stream was cut at this watermark, so what is of later windows is not whole.
+    fn cut(&self, _watermark: crate::Timestamp) {}
     /// Does all that can fail, and changes nothing that a reader sees.
     fn prepare(&self) -> Result<()>;
     fn commit(&self) -> Result<()>;

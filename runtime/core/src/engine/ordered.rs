@@ -14,6 +14,7 @@ use crate::windows::firing::Firing;
 use crate::windows::trigger_state::Clock;
 use crate::{Result, Timestamp, Window};
 use parking_lot::Mutex;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The clock before any input.
@@ -56,7 +57,7 @@ impl Barrier {
         Box::new(Writer {
             barrier: self.clone(),
             order: (0, 0),
-            batch: None,
+            batches: BTreeMap::new(),
         })
     }
 
@@ -95,15 +96,17 @@ impl Barrier {
 struct Writer {
     barrier: Arc<Barrier>,
     order: Order,
-    batch: Option<Batch>,
+    /// By the step that sent them. One's elements all come before the next one's.
+    batches: BTreeMap<usize, Batch>,
 }
 
 impl Writer {
     fn flush(&mut self, at_least: usize) -> Result<()> {
-        let full = self.batch.take_if(|batch| batch.len() >= at_least);
-        full.map_or(Ok(()), |batch| {
-            self.barrier.input.add(self.order, batch, true).map(drop)
-        })
+        for (sender, batch) in self.batches.extract_if(.., |_, it| it.len() >= at_least) {
+            let order = (sender << 40 | self.order.0, self.order.1);
+            self.barrier.input.add(order, batch, true)?;
+        }
+        Ok(())
     }
 }
 
@@ -113,10 +116,9 @@ impl Operator for Writer {
         Ok(())
     }
 
-    fn process(&mut self, input: &mut Batch, _: Outlet<'_>) -> Result<()> {
-        self.batch
-            .get_or_insert_with(|| input.new_empty())
-            .append(input);
+    fn process(&mut self, input: &mut Batch, out: Outlet<'_>) -> Result<()> {
+        let batch = self.batches.entry(out.downstream.sender());
+        batch.or_insert_with(|| input.new_empty()).append(input);
         self.flush(ROWS)
     }
 
@@ -154,6 +156,9 @@ impl Ordered for Triggered {
         *out = self
             .table
             .perform(&std::mem::take(&mut self.firing.script), None);
+        if let Some(is_kept) = self.firing.forget_keys() {
+            self.table.retain_keys(&is_kept);
+        }
         Ok(self.firing.output_watermark)
     }
 

@@ -1,22 +1,25 @@
 //! Decides what a run does: which steps run, which come from the cache, and what is kept.
 
 use super::capture::{Capture, Head, Keep};
-use super::operator::{ParDo, Splits, Transaction};
+use super::job::Request;
+use super::operator::{Operator, ParDo, SinkInput, Splits, Transaction};
 use super::ordered::Barrier;
 use super::shuffle::Shuffle;
 use super::side_input::View;
 use super::window_into::WindowInto;
-use crate::cache::{self, Cached};
-use crate::graph::lineage::{Ancestor, Ancestry, Lineage};
+use crate::cache::{self, Cached, Stored};
+use crate::graph::lineage::{Ancestor, Lineage};
 use crate::graph::{Node, Transform};
 use crate::metrics::Tally;
 use crate::options::Settings;
-use crate::test_stream::Script;
+use crate::schema::DataType;
+use crate::streams::event_time::Stamping;
+use crate::streams::source::Stream;
 use crate::windows::shape::Shape;
 use crate::{Error, Result};
 use parking_lot::Mutex;
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 /// What a run has to give for each of its targets.
@@ -26,7 +29,7 @@ pub(crate) enum Need {
     All,
     /// Every element, left in the cache.
     Cache,
-    /// This many first elements, and the total.
+    /// This many first elements, or a stream's last, and the total.
     Preview(usize),
     /// This many first elements. The run may stop when it has them.
     First(usize),
@@ -34,7 +37,8 @@ pub(crate) enum Need {
 
 pub(crate) enum Work {
     Read(Arc<dyn Splits>),
-    Stream(Arc<Script>),
+    Stream(Stream),
+    EventTime(Arc<Stamping>),
     ParDo(Arc<dyn ParDo>),
     /// Passes its input on.
     Flatten,
@@ -59,6 +63,9 @@ pub(crate) struct Step {
     pub(super) capture: Option<Capture>,
     pub(super) head: Option<Head>,
     pub rows: AtomicU64,
+    /// On a stream, the instances that wait for the next round, and the size that batches have reached.
+    pub(super) operators: Mutex<Vec<Box<dyn Operator>>>,
+    pub(super) limit: AtomicUsize,
     pub tally: Mutex<Tally>,
     /// Set if the run stopped before the step had all its input.
     pub cut_short: AtomicBool,
@@ -91,13 +98,18 @@ pub(crate) struct Plan {
     pub steps: Vec<Step>,
     pub targets: Vec<usize>,
     pub settings: Settings,
+    pub need: Need,
+    /// Whether streams are read from their sources rather than from a recording.
+    pub is_live: bool,
 }
 
 impl Plan {
-    /// `keep` lets the run add to the cache.
-    pub fn new(ancestry: &Ancestry, need: Need, keep: bool, settings: Settings) -> Result<Plan> {
+    pub fn new(request: &Request, settings: Settings) -> Result<Plan> {
+        let (ancestry, need, keep) = (&request.ancestry, request.need, request.keep);
         let mut plan = Plan {
-            steps: choose_steps(ancestry, need)?,
+            steps: choose_steps(request)?,
+            need,
+            is_live: request.streams.is_live,
             targets: ancestry.targets.clone(),
             settings,
         };
@@ -142,11 +154,17 @@ impl Plan {
         };
         Ok(match &ancestor.node.transform {
             Transform::Read(..) => Work::Read(ancestor.splits.clone().expect("sources are open")),
-            Transform::Stream(_, script) => Work::Stream(script.clone()),
+            Transform::Stream(_, stream) => Work::Stream(stream.clone()),
+            Transform::EventTime(event_time) => Work::EventTime(Arc::new(Stamping {
+                event_time: event_time.clone(),
+                latest: Mutex::default(),
+            })),
             Transform::ParDo(par_do) => Work::ParDo(par_do.clone()),
             Transform::WindowInto(window) => {
                 Work::ParDo(Arc::new(WindowInto(window.assigner.clone())))
             }
+            // The order in which two paths meet would depend on the size of batches.
+            Transform::Flatten if step.shape.is_stream && self.paths_meet(index) => barrier(None),
             Transform::Flatten | Transform::Link => Work::Flatten,
             Transform::Combine(grouping) if input.is_stream || input.has_many_panes() => barrier(
                 Some(super::ordered::triggered(grouping.clone(), input.window)),
@@ -167,8 +185,9 @@ impl Plan {
             Transform::Gate if self.sides_come_first(index) => Work::Flatten,
             Transform::Gate => barrier(None),
             Transform::Write(sink) => {
-                let destination = sink.destination();
-                if !destinations.insert(destination.clone()) {
+                if let Some(destination) = sink.destination()
+                    && !destinations.insert(destination.clone())
+                {
                     return Err(Error::Invalid(format!(
                         "two sinks write to {destination}, one of them at {}; \
                          give each its own path, or flatten their inputs",
@@ -176,10 +195,11 @@ impl Plan {
                     )));
                 }
                 let input = &self.steps[step.inputs[0]];
-                Work::Write(sink.begin(
-                    input.node.element.data_type(),
-                    !input.shape.window.is_global(),
-                )?)
+                Work::Write(sink.begin(SinkInput {
+                    declared: input.node.element.data_type(),
+                    window: input.shape.window.clone(),
+                    is_live: self.is_live && input.shape.is_recorded,
+                })?)
             }
         })
     }
@@ -207,6 +227,16 @@ impl Plan {
             }
         }
         roots
+    }
+
+    /// Whether one stage feeds two of a step's inputs.
+    fn paths_meet(&self, index: usize) -> bool {
+        let mut seen = HashSet::new();
+        let mut roots = self.steps[index]
+            .inputs
+            .iter()
+            .flat_map(|&it| self.roots(it));
+        !roots.all(|root| seen.insert(root))
     }
 
     /// Whether a gate's side inputs are complete before its main input starts, so that it need not
@@ -259,7 +289,7 @@ impl Plan {
             matches!(&step.node.transform, Transform::ParDo(par_do) if par_do.nature().is_fork);
         let keep = match need {
             Need::All | Need::Cache if target => Some(Keep::Always),
-            _ if !keep || step.shape.is_stream && !target => None,
+            _ if !keep || step.shape.is_recorded || step.shape.is_stream && !target => None,
             _ if is_fork => Some(Keep::IfRoom),
             _ if target || !ancestor.temporary => Some(Keep::IfCostly),
             _ => None,
@@ -267,7 +297,48 @@ impl Plan {
         step.capture = keep.map(|keep| Capture::new(step.node.element.clone(), keep));
         if let (Need::Preview(rows) | Need::First(rows), true) = (need, target) {
             let ends_run = need == Need::First(rows) && !step.shape.is_stream;
-            step.head = Some(Head::new(&*step.node.element, rows, ends_run));
+            let is_latest = need == Need::Preview(rows) && step.shape.is_stream;
+            step.head = Some(Head::new(&*step.node.element, rows, ends_run, is_latest));
+        }
+    }
+
+    /// What is known of a step's output, of which `data` is some or all.
+    pub fn result(&self, index: usize, data: Arc<Stored>) -> Cached {
+        let step = &self.steps[index];
+        let mut result = Cached::new(step.rows.load(Relaxed).max(data.len() as u64), data);
+        result.cut_short = step.cut_short.load(Relaxed);
+        result.is_latest = step.head.as_ref().is_some_and(|head| head.is_latest);
+        let (mut seen, mut stack) = (HashSet::new(), vec![index]);
+        while let Some(step) = stack.pop().map(|index| &self.steps[index]) {
+            if let Some(known) = step.result.get() {
+                result.tallies.extend(known.tallies.clone());
+                continue;
+            }
+            let tally = Some(step.tally.lock().clone()).filter(|tally| !tally.is_empty());
+            result
+                .tallies
+                .extend(tally.map(|it| (step.lineage.steps, Arc::new(it))));
+            stack.extend(
+                step.inputs
+                    .iter()
+                    .chain(&step.sides)
+                    .filter(|&&it| seen.insert(it)),
+            );
+        }
+        result.columns = self.columns(index);
+        result
+    }
+
+    /// The columns of `Row`s, where their source knows them.
+    fn columns(&self, index: usize) -> Option<DataType> {
+        let step = &self.steps[index];
+        match (step.result.get(), &step.work, &step.inputs[..]) {
+            (Some(result), ..) => result.columns.clone(),
+            (_, Some(Work::Read(splits)), _) => splits.data_type(),
+            (_, Some(Work::ParDo(par_do)), &[input]) if par_do.nature().keeps_elements => {
+                self.columns(input)
+            }
+            _ => None,
         }
     }
 
@@ -280,7 +351,8 @@ impl Plan {
 }
 
 /// Goes up from the targets as far as the cache, and connects the steps on the way.
-fn choose_steps(ancestry: &Ancestry, need: Need) -> Result<Vec<Step>> {
+fn choose_steps(request: &Request) -> Result<Vec<Step>> {
+    let (ancestry, need) = (&request.ancestry, request.need);
     let mut consumers = vec![Vec::new(); ancestry.steps.len()];
     let mut views = HashSet::new();
     let mut steps = Vec::new();
@@ -291,7 +363,9 @@ fn choose_steps(ancestry: &Ancestry, need: Need) -> Result<Vec<Step>> {
         // A stream's elements without its watermarks are a result, but no input.
         let is_enough = |cached: &Cached| match need {
             _ if feeds => cached.is_whole() && !shape.is_stream,
-            Need::Preview(rows) | Need::First(rows) => {
+            _ if shape.is_recorded && !request.streams.wants_all() => false,
+            Need::Preview(_) if shape.is_stream => cached.is_whole(),
+            Need::Preview(rows) | Need::First(rows) if !cached.is_latest => {
                 cached.data.len() >= rows.min(cached.rows as usize)
             }
             _ => cached.is_whole(),
@@ -332,6 +406,8 @@ fn choose_steps(ancestry: &Ancestry, need: Need) -> Result<Vec<Step>> {
             capture: None,
             head: None,
             rows: AtomicU64::new(0),
+            operators: Mutex::default(),
+            limit: AtomicUsize::new(1),
             tally: Mutex::default(),
             cut_short: AtomicBool::new(false),
             is_sliced: false,

@@ -1,56 +1,67 @@
 //! Runs a plan in rounds, and moves the watermarks.
 //!
 //! A round visits each stage in order. A bounded source gives all its data in the first round, and
-//! its watermark then ends; a stream gives one event. A step's outputs have been through all the
+//! its watermark then ends; a stream gives one tick. A step's outputs have been through all the
 //! steps after it before those see its watermark move.
 
 use super::failure;
-use super::job::Job;
+use super::job::{Job, Request};
 use super::operator::Splits;
 use super::ordered::START;
-use super::plan::{Plan, Work};
+use super::pace::Pace;
+use super::plan::{Need, Plan, Work};
 use super::shuffle::Shuffle;
 use super::stage::{Stage, claim, in_parallel};
-use crate::cache::{self, Cached, Stored, StoredBuilder};
-use crate::test_stream::Event;
+use super::streams::Streams;
+use crate::cache::{self, Stored, StoredBuilder, StreamState};
 use crate::windows::trigger_state::Clock;
 use crate::{Result, Timestamp};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 struct Schedule<'a> {
     plan: &'a Plan,
     job: &'a Job,
-    /// Whether results go to the cache.
-    keep: bool,
+    request: &'a Request,
+    streams: Streams<'a>,
     /// Of each step's output.
     watermarks: Vec<Timestamp>,
-    processing_time: Timestamp,
+    paces: Vec<Pace>,
+    /// Each step's rows when its streams were cut, once they have been.
+    complete_rows: Option<Vec<u64>>,
     stages_run: usize,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Round {
+    /// Only processing time moves.
+    Clock,
+    Tick,
+    /// The streams have been cut, and the windows that are still open are made to fire.
+    Flush,
+}
+
 /// Runs every stage, caches what each one completes, and then commits the sinks.
-pub(super) fn run_plan(plan: &Plan, job: &Job, keep: bool) -> Result<()> {
+pub(super) fn run_plan(
+    plan: &Plan,
+    job: &Job,
+    request: &Request,
+    streams: Streams<'_>,
+) -> Result<()> {
     let mut schedule = Schedule {
         plan,
         job,
-        keep,
+        request,
+        streams,
         watermarks: vec![START.watermark; plan.steps.len()],
-        processing_time: START.processing_time,
+        paces: vec![Pace::default(); plan.steps.len()],
+        complete_rows: None,
         stages_run: 0,
     };
-    let running = || (0..plan.steps.len()).filter(|&index| plan.steps[index].work.is_some());
-    for round in 0.. {
-        for index in running() {
-            if schedule.watermarks[index] < Timestamp::MAX {
-                job.check()?;
-                schedule.visit(index, round)?;
-            }
-        }
-        if running().all(|index| schedule.watermarks[index] == Timestamp::MAX) {
-            break;
-        }
-    }
+    let outcome = schedule.run();
+    drop(schedule);
+    outcome.and(tear_down(plan))?;
     let sinks = plan.steps.iter().filter_map(|step| match &step.work {
         Some(Work::Write(transaction)) => Some(transaction),
         _ => None,
@@ -62,50 +73,167 @@ pub(super) fn run_plan(plan: &Plan, job: &Job, keep: bool) -> Result<()> {
     sinks.into_iter().try_for_each(|sink| sink.commit())
 }
 
+/// Ends the instances that have served a stream's rounds.
+fn tear_down(plan: &Plan) -> Result<()> {
+    let mut outcome = Ok(());
+    for step in &plan.steps {
+        for mut operator in step.operators.lock().drain(..) {
+            let ended = failure::catch(|| operator.teardown());
+            let ended = ended.and_then(|ended| ended.map_err(failure::Stop::Failed));
+            outcome = outcome.and(ended.map_err(|stop| stop.into_error(&step.node, None)));
+        }
+    }
+    outcome
+}
+
 impl Schedule<'_> {
-    fn visit(&mut self, index: usize, round: usize) -> Result<()> {
+    /// The steps that have more to do.
+    fn pending(&self) -> Vec<usize> {
+        let is_pending = |&index: &usize| {
+            self.plan.steps[index].work.is_some() && self.watermarks[index] < Timestamp::MAX
+        };
+        (0..self.plan.steps.len()).filter(is_pending).collect()
+    }
+
+    fn run(&mut self) -> Result<()> {
+        // What is bounded does not wait for a stream.
+        self.round(Round::Clock)?;
+        while !self.pending().is_empty() {
+            if self.has_enough() {
+                self.streams.cut = Some("stopped at `n`".into());
+                return self.stop_short();
+            }
+            if self.streams.next(self.job)? {
+                self.round(Round::Clock)?;
+            }
+            if self.streams.cut.is_none() {
+                self.round(Round::Tick)?;
+                continue;
+            }
+            let rows = self.plan.steps.iter().map(|step| step.rows.load(Relaxed));
+            self.complete_rows = Some(rows.collect());
+            // A sink gets no window that was cut short.
+            if self
+                .plan
+                .steps
+                .iter()
+                .any(|it| matches!(it.work, Some(Work::Write(_))))
+            {
+                return self.stop_short();
+            }
+            self.round(Round::Flush)?;
+        }
+        Ok(())
+    }
+
+    /// Whether a recorded stream is left to read, and every target has the first rows that are wanted.
+    fn has_enough(&self) -> bool {
+        let (plan, pending) = (self.plan, self.pending());
+        let is_full = |&target: &usize| {
+            !pending.contains(&target)
+                || plan.steps[target]
+                    .head
+                    .as_ref()
+                    .is_some_and(|it| it.is_full())
+        };
+        matches!(plan.need, Need::First(_))
+            && pending
+                .iter()
+                .any(|&index| plan.steps[index].shape.is_recorded)
+            && plan.targets.iter().all(is_full)
+    }
+
+    fn stop_short(&mut self) -> Result<()> {
+        for index in self.pending() {
+            let step = &self.plan.steps[index];
+            step.cut_short.store(true, Relaxed);
+            if let Some(Work::Write(sink)) = &step.work {
+                sink.cut(self.watermarks[index]);
+            }
+            self.complete(index);
+        }
+        Ok(())
+    }
+
+    fn round(&mut self, round: Round) -> Result<()> {
+        let pending = self.pending();
+        for &index in &pending {
+            self.job.check()?;
+            self.visit(index, round)?;
+        }
+        self.streams.finish_round();
+        for index in pending {
+            if let Some(Work::View(view)) = &self.plan.steps[index].work {
+                let gates = self.plan.steps.iter().zip(&self.watermarks);
+                let gates = gates.filter(|gate| gate.0.sides.contains(&index));
+                let expired = gates.map(|(gate, at)| at.plus_micros(-gate.shape.window.lateness));
+                // A bounded step may read the view after its gate has ended.
+                let is_endless = self.plan.steps[index].shape.is_recorded;
+                expired
+                    .min()
+                    .filter(|_| is_endless)
+                    .inspect(|&it| view.forget_until(it));
+            }
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, index: usize, round: Round) -> Result<()> {
         let (step, workers) = (&self.plan.steps[index], self.plan.settings.workers);
         let inputs = step.inputs.iter().map(|&input| self.watermarks[input]);
         let mut watermark = inputs.min().unwrap_or(Timestamp::MAX);
-        let splits = match step.work.as_ref().expect("the step runs") {
-            Work::Read(splits) => Some(splits.clone()),
-            Work::Stream(script) => {
-                watermark = self.watermarks[index];
-                match script
-                    .get(round)
-                    .unwrap_or(&Event::Watermark(Timestamp::MAX))
+        match step.work.as_ref().expect("the step runs") {
+            Work::Read(splits) => self.run_stage(index, splits.clone(), workers)?,
+            Work::Stream(_) | Work::EventTime(_) if round == Round::Flush => {
+                watermark = Timestamp::MAX
+            }
+            Work::Stream(_) | Work::EventTime(_) if round == Round::Clock => return Ok(()),
+            Work::Stream(_) => {
+                if let Some((splits, len)) =
+                    self.streams.take(index, self.paces[index].split_size())
                 {
-                    Event::Elements(data) => Some(data.clone().splits(workers)),
-                    Event::Watermark(time) => (watermark = *time, None).1,
-                    Event::ProcessingTime(time) => {
-                        (self.processing_time = self.processing_time.max(*time), None).1
-                    }
+                    self.run_paced(index, splits, len)?;
+                }
+                watermark = self.streams.watermark(index);
+            }
+            Work::EventTime(stamping) => {
+                self.streams
+                    .stamped(index, std::mem::take(&mut stamping.latest.lock()));
+                if watermark < Timestamp::MAX {
+                    watermark = self.streams.watermark(index);
                 }
             }
             Work::Combine(shuffle) if step.is_handed_on() => {
                 shuffle.settle()?;
-                Some(shuffle.clone() as Arc<dyn Splits>)
+                self.run_stage(index, shuffle.clone(), workers)?;
             }
             Work::Combine(shuffle) => {
                 let data = Arc::new(self.finish_grouping(index, shuffle)?);
-                self.publish(index, data.len() as u64, data.clone());
-                (!step.consumers.is_empty()).then(|| data.splits(workers))
+                self.publish(index, data.clone());
+                if !step.consumers.is_empty() {
+                    self.run_stage(index, data.splits(workers), workers)?;
+                }
             }
             Work::Barrier(barrier) => {
                 let clock = Clock {
                     watermark,
-                    processing_time: self.processing_time,
+                    processing_time: self.streams.processing_time,
                 };
                 let advanced = failure::catch(|| barrier.advance(clock, step, self.job));
                 let (data, held) = advanced.map_err(|stop| stop.into_error(&step.node, None))??;
+                let (len, data) = (data.len(), Arc::new(data));
                 watermark = held;
-                Some(Arc::new(data).splits(workers))
+                if !step.shape.is_stream {
+                    self.run_stage(index, data.splits(workers), workers)?;
+                } else if len > 0 {
+                    self.run_paced(index, data.splits_of(self.paces[index].split_size()), len)?;
+                }
             }
-            Work::View(view) => (view.set_watermark(watermark), None).1,
-            Work::ParDo(_) | Work::Flatten | Work::Write(_) => None,
-        };
-        if let Some(splits) = splits {
-            self.run_stage(index, splits)?;
+            Work::View(view) => view.set_watermark(watermark),
+            Work::Write(sink) if self.plan.is_live && step.shape.is_recorded => {
+                sink.advance(watermark)?
+            }
+            Work::ParDo(_) | Work::Flatten | Work::Write(_) => {}
         }
         self.watermarks[index] = self.watermarks[index].max(watermark);
         if watermark == Timestamp::MAX {
@@ -114,9 +242,18 @@ impl Schedule<'_> {
         Ok(())
     }
 
-    fn run_stage(&mut self, root: usize, splits: Arc<dyn Splits>) -> Result<()> {
+    fn run_stage(&mut self, root: usize, splits: Arc<dyn Splits>, threads: usize) -> Result<()> {
         self.stages_run += 1;
-        Stage::new(self.plan, self.job, self.stages_run, root, splits).run()
+        Stage::new(self.plan, self.job, self.stages_run, root, splits).run(threads)
+    }
+
+    /// Runs a stage on `len` elements of a stream.
+    fn run_paced(&mut self, root: usize, splits: Arc<dyn Splits>, len: usize) -> Result<()> {
+        let started = Instant::now();
+        let threads = self.paces[root].threads(len, self.plan.settings.workers);
+        self.run_stage(root, splits, threads)?;
+        self.paces[root].learn(len, threads, started.elapsed());
+        Ok(())
     }
 
     fn finish_grouping(&self, index: usize, shuffle: &Shuffle) -> Result<Stored> {
@@ -142,41 +279,29 @@ impl Schedule<'_> {
         let step = &self.plan.steps[index];
         if step.result.get().is_none() {
             let whole = step.capture.as_ref().and_then(|capture| capture.finish());
-            let data = (whole.filter(|_| !step.cut_short.load(Relaxed)))
-                .or_else(|| step.head.as_ref().map(|head| head.finish()))
+            let data = (whole.filter(|_| step.shape.is_recorded || !step.cut_short.load(Relaxed)))
+                .or_else(|| step.head.as_ref().map(|head| head.copy()))
                 .unwrap_or_else(|| StoredBuilder::new(step.node.element.clone()).finish());
-            self.publish(index, step.rows.load(Relaxed), Arc::new(data));
+            self.publish(index, Arc::new(data));
         }
     }
 
-    fn publish(&self, index: usize, rows: u64, data: Arc<Stored>) {
+    fn publish(&self, index: usize, data: Arc<Stored>) {
         let step = &self.plan.steps[index];
-        let mut result = Cached::new(rows, data);
-        result.cut_short = step.cut_short.load(Relaxed);
-        for upstream in step
-            .inputs
-            .iter()
-            .chain(&step.sides)
-            .filter_map(|&it| self.plan.steps[it].result.get())
-        {
-            result.tallies.extend(upstream.tallies.clone());
+        let mut result = self.plan.result(index, data);
+        if step.shape.is_recorded {
+            let finished = || crate::ib::recordings::End::Finished.to_string();
+            result.stream = Some(Arc::new(StreamState {
+                status: self.streams.cut.clone().unwrap_or_else(finished),
+                notes: self.streams.notes(),
+                complete_rows: self.complete_rows.as_ref().map_or(u64::MAX, |it| it[index]),
+            }));
         }
-        let tally = std::mem::take(&mut *step.tally.lock());
-        result
-            .tallies
-            .extend((!tally.is_empty()).then(|| (step.lineage.steps, Arc::new(tally))));
-        result.columns = match (&step.work, &step.inputs[..]) {
-            (Some(Work::Read(splits)), _) => splits.data_type(),
-            (Some(Work::ParDo(par_do)), &[input]) if par_do.nature().keeps_elements => {
-                self.plan.steps[input]
-                    .result
-                    .get()
-                    .and_then(|input| input.columns.clone())
-            }
-            _ => None,
-        };
         let has_output = !matches!(step.work, Some(Work::Write(_) | Work::View(_)));
-        if self.keep && has_output && !result.cut_short && !step.is_sliced {
+        let is_repeatable =
+            !step.shape.is_recorded || self.request.streams.wants_all() && result.is_whole();
+        if self.request.keep && has_output && is_repeatable && !result.cut_short && !step.is_sliced
+        {
             cache::put(step.lineage, result.clone());
         }
         let _ = step.result.set(result);

@@ -45,6 +45,8 @@ pub(crate) trait Table: Send {
     fn extract(&mut self) -> Box<dyn Elements>;
     /// A number for each element's key.
     fn key_ids(&mut self, input: &dyn Elements) -> Vec<u32>;
+    /// Forgets the other keys, and numbers these anew, in their order.
+    fn retain_keys(&mut self, is_kept: &[bool]);
     /// Moves each entry's accumulator to the slot at its position, and gives a number for its key.
     fn move_to_slots(&mut self) -> Vec<u32>;
     /// Gives the output, and for each `Fire` whether it had one.

@@ -24,6 +24,8 @@ pub(crate) struct View {
     shape: Shape,
     windows: Mutex<HashMap<Interval, Gathered>>,
     watermark: Mutex<Timestamp>,
+    /// The windows that end by this time are gone.
+    forgotten: Mutex<Timestamp>,
 }
 
 #[derive(Default)]
@@ -41,6 +43,7 @@ impl View {
             shape: step.shape.clone(),
             windows: Mutex::default(),
             watermark: Mutex::new(Timestamp::MIN),
+            forgotten: Mutex::new(Timestamp::MIN),
         }
     }
 
@@ -50,6 +53,18 @@ impl View {
 
     pub(super) fn set_watermark(&self, watermark: Timestamp) {
         *self.watermark.lock() = watermark;
+    }
+
+    /// Drops the windows that only expired windows of the main input could ask for.
+    pub(super) fn forget_until(&self, time: Timestamp) {
+        if std::mem::replace(&mut *self.forgotten.lock(), time) < time {
+            self.windows.lock().retain(|window, _| window.end > time);
+        }
+    }
+
+    fn has_forgotten(&self, main: Interval) -> bool {
+        self.window_for(main)
+            .is_some_and(|window| window.end <= *self.forgotten.lock())
     }
 
     /// As in Beam, the earliest of the side input's windows that holds the end of the main one.
@@ -125,17 +140,23 @@ pub(super) fn wait(views: Vec<Arc<View>>) -> Box<dyn Ordered> {
     Box::new(Waiting {
         views,
         held: BTreeMap::new(),
+        dropped: 0,
     })
 }
 
 struct Waiting {
     views: Vec<Arc<View>>,
     held: BTreeMap<Interval, Batch>,
+    dropped: u64,
 }
 
 impl Ordered for Waiting {
     fn process(&mut self, input: &mut Batch, _: &mut Batch) -> Result<()> {
         for (window, rows) in input.runs_of_windows() {
+            if self.views.iter().any(|view| view.has_forgotten(window)) {
+                self.dropped += rows.len() as u64;
+                continue;
+            }
             self.held
                 .entry(window)
                 .or_insert_with(|| input.new_empty())
@@ -158,6 +179,6 @@ impl Ordered for Waiting {
     }
 
     fn dropped(&self) -> u64 {
-        0
+        self.dropped
     }
 }

@@ -100,10 +100,10 @@ impl<'a> Stage<'a> {
         self.failed.load(Relaxed) || self.job.check().is_err()
     }
 
-    pub fn run(&self) -> Result<()> {
+    pub fn run(&self, threads: usize) -> Result<()> {
         let count = self.splits.count();
         let next = self.job.start_stage(self.root, count);
-        in_parallel(self.plan.settings.workers.min(count), || {
+        in_parallel(threads.min(count), || {
             let worker = Worker::new(self, None);
             let mut outcome = self.attempt(&worker, || {
                 worker.set_up();
@@ -113,6 +113,9 @@ impl<'a> Stage<'a> {
                 }
             });
             for &step in &self.steps {
+                if outcome.is_ok() {
+                    worker.put_away(step);
+                }
                 outcome = outcome.and(self.attempt(&worker, || worker.tear_down(step)));
             }
             outcome.map_err(|failure| self.explain(failure))

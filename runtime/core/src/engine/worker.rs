@@ -3,7 +3,7 @@
 use super::capture::Head;
 use super::emitter::{Downstream, Outlet};
 use super::failure::{Stop, stop};
-use super::operator::{Operator, Order};
+use super::operator::{Operator, Order, ParDo};
 use super::plan::{Plan, Step, Work};
 use super::stage::Stage;
 use crate::Error;
@@ -29,6 +29,7 @@ pub(super) struct Worker<'a> {
     pub current: Cell<usize>,
     clock: Cell<Instant>,
     pub order: Cell<Order>,
+    sender: Cell<usize>,
     /// Set when the bundle is being run again to find the element that a step fails on.
     suspect: Option<usize>,
     pub last_input: RefCell<Option<Vec<u8>>>,
@@ -60,7 +61,10 @@ impl<'a> Worker<'a> {
                 operator: RefCell::new(None),
                 output: batch(),
                 copy: batch(),
-                limit: Cell::new(1),
+                limit: Cell::new(match suspect {
+                    None => stage.plan.steps[step].limit.load(Relaxed),
+                    Some(_) => 1,
+                }),
                 last_send: Cell::new(Instant::now()),
                 nanos: Cell::new(0),
                 rows: Cell::new(0),
@@ -76,6 +80,7 @@ impl<'a> Worker<'a> {
             current: Cell::new(stage.root),
             clock: Cell::new(Instant::now()),
             order: Cell::new((stage.serial, 0)),
+            sender: Cell::new(stage.root),
             suspect,
             last_input: RefCell::new(None),
         }
@@ -135,7 +140,11 @@ impl<'a> Worker<'a> {
         for &step in &self.stage.steps[1..] {
             self.as_step(step, |_| {
                 *self.slot(step).operator.borrow_mut() = match &self.step(step).work {
-                    Some(Work::ParDo(par_do)) => Some(par_do.clone().start()?),
+                    Some(Work::ParDo(par_do)) => {
+                        let waiting = self.step(step).operators.lock().pop();
+                        Some(waiting.map_or_else(|| par_do.clone().start(), Ok)?)
+                    }
+                    Some(Work::EventTime(stamping)) => Some(stamping.clone().start()?),
                     Some(Work::Write(transaction)) => Some(transaction.clone().start()?),
                     Some(Work::Combine(shuffle)) => Some(shuffle.writer()),
                     Some(Work::Barrier(barrier)) => Some(barrier.writer()),
@@ -171,6 +180,17 @@ impl<'a> Worker<'a> {
                 .fetch_add(self.slot(step).rows.take(), Relaxed);
             if let Some(head) = &self.step(step).head {
                 head.add(self.order.get(), take(&self.slot(step).head));
+            }
+        }
+    }
+
+    /// Leaves a stream's step ready for the next round.
+    pub fn put_away(&self, step: usize) {
+        let (planned, slot) = (self.step(step), self.slot(step));
+        if planned.shape.is_stream {
+            planned.limit.store(slot.limit.get(), Relaxed);
+            if let Some(Work::ParDo(_)) = planned.work {
+                planned.operators.lock().extend(slot.operator.take());
             }
         }
     }
@@ -221,9 +241,7 @@ impl<'a> Worker<'a> {
     fn keep(&self, step: usize, batch: &mut Batch) {
         let (planned, slot) = (self.step(step), self.slot(step));
         if let Some(head) = planned.head.as_ref().filter(|head| !head.is_full()) {
-            let mut first = slot.head.borrow_mut();
-            let missing = head.rows.saturating_sub(first.len());
-            first.extend_cloned(batch, 0..missing.min(batch.len()));
+            head.pick(&mut slot.head.borrow_mut(), batch);
         }
         let Some(capture) = planned.capture.as_ref().filter(|c| c.is_active()) else {
             return;
@@ -287,6 +305,10 @@ impl Downstream for Worker<'_> {
         self.stage.plan
     }
 
+    fn sender(&self) -> usize {
+        self.sender.get()
+    }
+
     fn send(&self, step: usize, batch: &mut Batch) -> usize {
         if self.stage.is_cancelled() {
             stop(Stop::Cancelled);
@@ -307,6 +329,7 @@ impl Downstream for Worker<'_> {
         let in_stage = |&&next: &&usize| self.slots[next].is_some();
         let mut consumers = planned.consumers.iter().filter(in_stage).peekable();
         while let Some(&consumer) = consumers.next() {
+            self.sender.set(step);
             if consumers.peek().is_some() {
                 let mut copy = slot.copy.borrow_mut();
                 copy.extend_cloned(batch, 0..len);

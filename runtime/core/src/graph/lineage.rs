@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::Xxh3;
 pub(crate) struct Lineage {
     /// The steps that lead to it.
     pub steps: u128,
-    /// The state of the files that they read.
+    /// The state of the files and recordings that they read.
     pub files: u128,
 }
 
@@ -98,7 +98,9 @@ impl Ancestry {
         for index in 0..self.steps.len() {
             let step = &self.steps[index];
             let mut files = combine(step.inputs.iter().map(|&i| self.steps[i].lineage.files));
-            if let Transform::Read(_, source) = &step.node.transform {
+            if let Transform::Stream(pipeline, stream) = &step.node.transform {
+                files = crate::streams::recording::stamp(*pipeline, stream);
+            } else if let Transform::Read(_, source) = &step.node.transform {
                 match source.clone().open(workers) {
                     Ok(splits) => {
                         files = splits.stamp();

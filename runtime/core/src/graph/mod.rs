@@ -28,7 +28,8 @@ pub(crate) struct NodeId(u64);
 #[derive(Clone)]
 pub(crate) enum Transform {
     Read(crate::Pipeline, Arc<dyn Source>),
-    Stream(crate::Pipeline, Arc<crate::test_stream::Script>),
+    Stream(crate::Pipeline, crate::streams::source::Stream),
+    EventTime(crate::streams::event_time::EventTime),
     ParDo(Arc<dyn ParDo>),
     Stateful(Arc<dyn Stateful>),
     WindowInto(crate::Window),
@@ -83,7 +84,11 @@ pub(crate) fn add(
     let (location, mut graph) = (Location::caller(), GRAPH.lock());
     let may_refuse = matches!(
         transform,
-        Transform::Combine(_) | Transform::Flatten | Transform::Stateful(_) | Transform::Gate
+        Transform::Combine(_)
+            | Transform::Flatten
+            | Transform::Stateful(_)
+            | Transform::Gate
+            | Transform::EventTime(_)
     );
     let added = graph
         .add(label, location, inputs, element.into(), transform)

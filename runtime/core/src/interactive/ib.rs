@@ -2,11 +2,19 @@
 
 use crate::display::{frontend, or_fail};
 use crate::graph::GRAPH;
-use crate::{Collections, Pipeline, Query, Result, cache};
+use crate::{Collections, Query, Result, cache};
 
 pub use super::computation::Computation;
 pub use super::outline::{PipelineInfo, State, StepInfo};
 pub use crate::options::Options;
+pub use crate::streams::recording::evict_recorded_data;
+
+/// Looks at and controls the recordings of pipelines' unbounded sources.
+pub mod recordings {
+    pub use crate::streams::recording::{
+        Description, Descriptions, End, State, clear, describe, describe_all, record, save, stop,
+    };
+}
 
 /// The settings for every pipeline in the process.
 pub fn options() -> Options {
@@ -41,14 +49,7 @@ pub fn watch(name: &str, collections: impl Collections) {
 
 /// Every pipeline that a cell has made, with its steps. Those that no variable holds are included.
 pub fn pipelines() -> Vec<PipelineInfo> {
-    let graph = GRAPH.lock();
-    let mut pipelines: Vec<Pipeline> = Vec::new();
-    for &(origin, pipeline) in &graph.statements.pipelines {
-        if graph.statements.is_live(origin) && !pipelines.contains(&pipeline) {
-            pipelines.push(pipeline);
-        }
-    }
-    drop(graph);
+    let pipelines = GRAPH.lock().statements.live_pipelines();
     pipelines.into_iter().map(PipelineInfo::of).collect()
 }
 

@@ -2,6 +2,7 @@
 
 mod computation;
 pub mod ib;
+mod live;
 pub(crate) mod outline;
 pub(crate) mod query;
 mod tabulate;

@@ -1,14 +1,18 @@
 //! Asks for collections' data: the builder behind `show!`, `collect!`, `to_vec` and `run`.
 
-use super::tabulate::{to_columns, to_text};
+use super::live::LiveTables;
+use super::tabulate::{describe, to_columns, to_table};
 use crate::batch::Elements;
+use crate::cache::Cached;
 use crate::columns::Columns;
 use crate::display::{self, Output, ProgressLine, Render, Table};
-use crate::engine::job::{Answer, Job, Request};
+use crate::engine::job::{Answer, Job, Request, check_interrupt};
 use crate::engine::plan::Need;
 use crate::graph::lineage::Ancestry;
 use crate::graph::{GRAPH, NodeId};
-use crate::{AnyCollection, Collections, Error, Metrics, PCollection, Result};
+use crate::streams::timeline::Wish;
+use crate::{AnyCollection, Collections, Error, IntoDuration, Metrics, PCollection, Result};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,6 +52,10 @@ pub struct Query {
     n: Option<usize>,
     force_compute: bool,
     include_window_info: bool,
+    include_incomplete: bool,
+    duration: Option<Duration>,
+    /// Whether to read streams from their sources, as sinks do.
+    is_live: bool,
 }
 
 impl Query {
@@ -74,9 +82,21 @@ impl Query {
     }
 
     /// Takes only the first `rows`, and stops the run as soon as it has them where that is safe:
-    /// that is, after the last grouping.
+    /// that is, after the last grouping, or on a stream.
     pub fn n(mut self, rows: usize) -> Query {
         self.n = Some(rows);
+        self
+    }
+
+    /// Reads only the first so much of a recording, in the time in which it was recorded.
+    pub fn duration(mut self, duration: impl IntoDuration) -> Query {
+        self.duration = Some(display::or_fail(duration.into_duration()));
+        self
+    }
+
+    /// Has `collect!` keep the rows of windows that were still open when the stream was cut.
+    pub fn include_incomplete(mut self, include: bool) -> Query {
+        self.include_incomplete = include;
         self
     }
 
@@ -113,8 +133,10 @@ impl Query {
         if self.force_compute {
             graph.renew(&self.nodes());
         }
+        let ancestry = Ancestry::of(&graph, &self.nodes())?;
         let request = Request {
-            ancestry: Ancestry::of(&graph, &self.nodes())?,
+            streams: Wish::new(&graph, &ancestry, self.is_live, self.duration)?,
+            ancestry,
             need,
             // A program retires nothing, so it caches only what it asks to.
             keep: graph.statements.is_notebook() || need == Need::Cache,
@@ -124,25 +146,63 @@ impl Query {
     }
 
     fn run(&self, need: Need) -> Result<Vec<Answer>> {
+        self.watch(need, |_| false)
+    }
+
+    /// `show` is called now and then, and before an interrupt ends the run. It says whether it shows
+    /// how far the run has come.
+    fn watch(&self, need: Need, mut show: impl FnMut(&Job) -> bool) -> Result<Vec<Answer>> {
         let job = self.start(need)?;
-        let mut line = ProgressLine::new(&self.title(), Duration::from_millis(600));
-        let outcome = job.wait(|| line.update(|| job.progress()));
+        let mut line = Some(ProgressLine::new(&self.title(), Duration::from_millis(600)));
+        let outcome = job.wait(|| match show(&job) {
+            true => line = None,
+            false => line.iter_mut().for_each(|it| it.update(|| job.progress())),
+        });
+        if outcome.is_err() {
+            show(&job);
+        }
         job.cancel();
         outcome.map(|()| job.take_answers())
     }
 
-    pub(crate) fn run_sinks(self) -> Result<Metrics> {
-        Ok(warn(&self.run(Need::Preview(0))?))
+    pub(crate) fn run_sinks(mut self, is_live: bool) -> Result<Metrics> {
+        self.is_live = is_live;
+        let answers = self.run(Need::Preview(0))?;
+        let cut = answers.iter().filter(|answer| answer.result.cut_short);
+        if let Some(stream) = cut.filter_map(|it| it.result.stream.as_ref()).next() {
+            let status = describe(stream);
+            display::frontend().warn(&format!(
+                "{status}; windows that were still open are not written"
+            ));
+        }
+        Ok(warn(&answers))
     }
 
     pub(crate) fn metrics(self) -> Result<Metrics> {
         Ok(Metrics::of([&self.take(Need::Preview(0))?.result.tallies]))
     }
 
-    fn take_data(&self) -> Result<Answer> {
+    /// Gives the result, and the positions of the rows to take.
+    fn take_data(&self) -> Result<(Cached, Range<usize>)> {
         let answer = self.take(self.n.map_or(Need::All, Need::First))?;
         warn(std::slice::from_ref(&answer));
-        Ok(answer)
+        let result = answer.result;
+        let mut len = result.data.len().min(self.n.unwrap_or(usize::MAX));
+        if let Some(stream) = &result.stream {
+            let mut text = format!("{}: {}", self.title(), describe(stream));
+            let complete = len.min(stream.complete_rows.try_into().unwrap_or(usize::MAX));
+            let incomplete = display::counted((len - complete) as u64, "row");
+            if complete < len && self.include_incomplete {
+                text += &format!("; included at the end: {incomplete} of windows cut short");
+            } else if complete < len {
+                text += &format!(
+                    "; left out: {incomplete} of windows cut short, which `include_incomplete` keeps"
+                );
+                len = complete;
+            }
+            display::frontend().warn(&text);
+        }
+        Ok((result, 0..len))
     }
 
     /// Runs for a result that leaves the graph, and notes what that result rests on.
@@ -161,32 +221,65 @@ impl Query {
     }
 
     pub(crate) fn elements(self) -> Result<Box<dyn Elements>> {
-        let data = self.take_data()?.result.data;
+        let (Cached { data, .. }, wanted) = self.take_data()?;
         let mut elements = data.element().new_empty();
-        data.for_each(usize::MAX, |batch, rows| {
+        data.for_each(wanted, |batch, rows| {
             elements.extend_cloned(&*batch.elements, rows);
-            crate::engine::job::check_interrupt()
+            check_interrupt()
         })?;
         Ok(elements)
     }
 
     /// The one collection's named columns, from which `collect!` makes a data frame.
     pub fn columns(self) -> Result<Columns> {
-        to_columns(
-            &self.take_data()?.result,
-            self.n.unwrap_or(usize::MAX),
-            self.include_window_info,
-        )
+        let (result, wanted) = self.take_data()?;
+        to_columns(&result, wanted, self.include_window_info)
     }
 
-    /// The table of each collection.
+    /// The table of each collection. A stream's may have been shown already, as it grew, and is then
+    /// empty.
     pub fn tables(&self) -> Result<Vec<Output>> {
         let rows = self
             .n
             .map_or(Table::default_rows(), |n| n.min(Table::MAX_ROWS));
         let need = self.n.map_or(Need::Preview(rows), |_| Need::First(rows));
         let stale = |target: &(String, AnyCollection)| GRAPH.lock().staleness_here(&[target.1.0]);
-        let answers = self.run(need).map_err(|error| {
+        let render = |answers: Vec<Answer>| -> Result<Vec<Output>> {
+            let table = |(target, answer): (&(String, AnyCollection), Answer)| {
+                let table = Table {
+                    title: target.0.clone(),
+                    cached: answer.from_cache,
+                    stale: stale(target),
+                    ..to_table(
+                        &answer.result,
+                        rows,
+                        self.n.is_none(),
+                        self.include_window_info,
+                    )?
+                };
+                Ok(table.render())
+            };
+            self.targets.iter().zip(answers).map(table).collect()
+        };
+        let mut live = LiveTables::new();
+        let answers = self.watch(need, |job| {
+            let is_over = check_interrupt().is_err();
+            let status = if is_over { "interrupted" } else { "running" };
+            if display::frontend().can_update()
+                && (live.is_due() || is_over)
+                && let Some(Ok(tables)) = job.answers_so_far(status).map(render)
+            {
+                live.update(tables);
+            }
+            live.is_visible()
+        });
+        if answers
+            .as_ref()
+            .is_err_and(|error| *error != Error::Interrupted)
+        {
+            live.fail();
+        }
+        let answers = answers.map_err(|error| {
             // Old steps may fail on new input, and then the failure is not the thing to mend.
             match (self.targets.iter().find_map(stale), &error) {
                 (Some(why), Error::Step(_) | Error::Io(_)) => {
@@ -195,20 +288,12 @@ impl Query {
                 _ => error,
             }
         })?;
-        let table = |(target, answer): (&(String, AnyCollection), Answer)| {
-            let columns = to_columns(&answer.result, rows, self.include_window_info)?.into_iter();
-            let table = Table {
-                title: target.0.clone(),
-                columns: columns.map(to_text).collect(),
-                rows: answer.result.rows,
-                cut_short: answer.result.cut_short,
-                cached: answer.from_cache,
-                stale: stale(target),
-                warning: Metrics::of([&answer.result.tallies]).warning(),
-            };
-            Ok(table.render())
-        };
-        self.targets.iter().zip(answers).map(table).collect()
+        let tables = render(answers)?;
+        if !live.is_visible() {
+            return Ok(tables);
+        }
+        live.update(tables);
+        Ok(self.targets.iter().map(|_| Output::default()).collect())
     }
 
     /// Shows a table for each collection. A stale one is shown, and marked.

@@ -1,13 +1,14 @@
 //! A result as columns, and columns as a table's text.
 
-use crate::cache::Cached;
+use crate::cache::{Cached, StreamState};
 use crate::coder::{Encoder, Token};
 use crate::columns::{Column, Columns, columns};
-use crate::display::{Table, TableColumn};
+use crate::display::{Table, TableColumn, counted};
 use crate::engine::failure::{self, Stop};
 use crate::engine::job::check_interrupt;
-use crate::{Context, Error, Interval, Result, Timestamp, Timing, batch};
+use crate::{Context, Error, Interval, Metrics, Result, Timestamp, Timing, batch};
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
 /// What an element does not have is null.
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,11 +41,15 @@ impl From<Context> for WindowInfo {
     }
 }
 
-/// Of the first `limit` elements.
-pub(super) fn to_columns(result: &Cached, limit: usize, with_window_info: bool) -> Result<Columns> {
+/// Of the elements at these positions.
+pub(super) fn to_columns(
+    result: &Cached,
+    wanted: Range<usize>,
+    with_window_info: bool,
+) -> Result<Columns> {
     let convert = || {
         let (mut values, mut infos) = (Vec::new(), Encoder::default());
-        result.data.for_each(limit, |batch, rows| {
+        result.data.for_each(wanted, |batch, rows| {
             let mut encoder = Encoder::default();
             batch.elements.encode(rows.clone(), &mut encoder)?;
             values.push(encoder.into_bytes());
@@ -60,11 +65,8 @@ pub(super) fn to_columns(result: &Cached, limit: usize, with_window_info: bool) 
         let mut all = columns(&values, &declared)?;
         if with_window_info {
             let declared = batch::elements_of::<WindowInfo>().data_type();
-            for (mut name, column) in columns(&[infos.into_bytes()], &declared)? {
-                while all.iter().any(|own| own.0 == name) {
-                    name.push('_');
-                }
-                all.push((name, column));
+            for (name, column) in columns(&[infos.into_bytes()], &declared)? {
+                all.push((unused_name(name, all.iter().map(|own| &own.0)), column));
             }
         }
         Ok(all)
@@ -76,7 +78,73 @@ pub(super) fn to_columns(result: &Cached, limit: usize, with_window_info: bool) 
     })
 }
 
-pub(super) fn to_text((name, column): (String, Column)) -> TableColumn {
+/// A user's field keeps its name.
+fn unused_name<'a>(mut name: String, taken: impl Iterator<Item = &'a String> + Clone) -> String {
+    while taken.clone().any(|own| *own == name) {
+        name.push('_');
+    }
+    name
+}
+
+pub(super) fn describe(stream: &StreamState) -> String {
+    [std::slice::from_ref(&stream.status), &stream.notes]
+        .concat()
+        .join("; ")
+}
+
+/// A table of up to `limit` rows, with no title. With `may_be_latest`, a stream's are its last.
+pub(super) fn to_table(
+    result: &Cached,
+    limit: usize,
+    may_be_latest: bool,
+    with_window_info: bool,
+) -> Result<Table> {
+    let is_latest = may_be_latest && (result.is_latest || result.stream.is_some());
+    let (held, len) = (result.data.len(), result.data.len().min(limit));
+    let wanted = if is_latest { held - len..held } else { 0..len };
+    let first_row = if is_latest {
+        result.rows - len as u64
+    } else {
+        0
+    };
+    let columns = to_columns(result, wanted, with_window_info)?;
+    let mut columns: Vec<_> = columns.into_iter().map(to_text).collect();
+    let mut warnings = Vec::from_iter(Metrics::of([&result.tallies]).warning());
+    if let Some(stream) = &result.stream {
+        warnings.push(describe(stream));
+        let rows = first_row..first_row + len as u64;
+        if stream.complete_rows < result.rows {
+            let incomplete = counted(result.rows - stream.complete_rows, "row");
+            warnings.insert(0, format!("{incomplete} of windows cut short"));
+        }
+        if stream.complete_rows < rows.end {
+            let mark = |row| {
+                if row < stream.complete_rows {
+                    "complete"
+                } else {
+                    "cut short"
+                }
+            };
+            let column = TableColumn {
+                name: unused_name("window".into(), columns.iter().map(|it| &it.name)),
+                type_name: String::new(),
+                is_number: false,
+                cells: rows.map(|row| Some(mark(row).into())).collect(),
+            };
+            columns.insert(columns.len().min(Table::MAX_COLUMNS - 1), column);
+        }
+    }
+    Ok(Table {
+        columns,
+        rows: result.rows,
+        cut_short: result.cut_short,
+        is_latest,
+        warning: (!warnings.is_empty()).then(|| warnings.join("; ")),
+        ..Table::default()
+    })
+}
+
+fn to_text((name, column): (String, Column)) -> TableColumn {
     let settings = crate::options::settings();
     let time = |row| match column.token(row) {
         Token::Timestamp(micros) => settings.print_time(Timestamp::from_micros(micros)).ok(),

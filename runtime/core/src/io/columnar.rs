@@ -1,6 +1,6 @@
 //! Elements from columns: Parquet files, data frames, and `Row`s read as another type.
 
-use super::extension::{ParquetFile, extension};
+use super::extension::{FILES, ParquetFile};
 use super::files::Files;
 use super::read::{BadRow, Rows, TableSource, match_columns};
 use super::spelling;
@@ -291,7 +291,7 @@ impl ParquetSplits {
         let (mut open, mut splits) = (Vec::new(), Vec::new());
         for (index, file) in files.files.iter().enumerate() {
             let named = |error| Error::Io(format!("{}: {error}", file.path.display()));
-            let parquet = extension()?.open_parquet(file.clone()).map_err(named)?;
+            let parquet = FILES.get()?.open_parquet(file.clone()).map_err(named)?;
             splits.extend((0..parquet.row_groups()).map(|group| (index, group)));
             open.push(parquet);
         }

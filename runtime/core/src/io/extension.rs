@@ -1,12 +1,13 @@
 //! What the `files` library adds: Parquet and object stores. It is heavy, so it is loaded on first use.
 
+use crate::Result;
 use crate::columns::Columns;
-use crate::{Error, Result};
+use crate::extension::Library;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-pub trait Extension: Sync {
+pub trait Files: Sync {
     fn open_parquet(&self, file: Arc<dyn Bytes>) -> Result<Box<dyn ParquetFile>>;
     /// There is at least one batch, and all have the same types.
     fn write_parquet(
@@ -54,20 +55,7 @@ pub trait Bucket: Send + Sync {
     fn delete(&self, key: &str) -> Result<()>;
 }
 
-static EXTENSION: OnceLock<&dyn Extension> = OnceLock::new();
-
-pub fn register(extension: &'static dyn Extension) {
-    let _ = EXTENSION.set(extension);
-}
-
-pub(super) fn extension() -> Result<&'static dyn Extension> {
-    if EXTENSION.get().is_none() {
-        crate::display::frontend().load_files_library()?;
-    }
-    let missing =
-        || Error::Invalid("Parquet and object stores need the `beamcell-files` library".into());
-    EXTENSION.get().copied().ok_or_else(missing)
-}
+pub static FILES: Library<dyn Files> = Library::new("files", "Parquet and object stores");
 
 /// The bucket's URL and the key, if the path is a URL.
 pub(super) fn split_url(path: &Path) -> Option<(&str, &str)> {

@@ -1,6 +1,6 @@
 //! Finds the files that a pattern names, and notes their state for the cache.
 
-use super::extension::{Bucket, Bytes, extension, split_url};
+use super::extension::{Bucket, Bytes, FILES, split_url};
 use crate::{Error, Result};
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
@@ -81,7 +81,7 @@ impl Pattern {
     }
 
     fn find_objects(&self, url: &str, key: &str) -> Result<Files> {
-        let bucket = extension()?.bucket(url)?;
+        let bucket = FILES.get()?.bucket(url)?;
         let mut objects = match key.find(['*', '?', '[']) {
             None => Vec::from_iter(bucket.head(key)?),
             Some(wildcard) => {

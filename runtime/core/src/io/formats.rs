@@ -1,6 +1,6 @@
 //! The file sinks, from the user's side, and how each format is written.
 
-use super::extension::extension;
+use super::extension::FILES;
 use super::sink::FileSink;
 use crate::batch::Elements;
 use crate::coder::Encoder;
@@ -55,7 +55,7 @@ impl Format {
         let to_columns = |chunk: Result<Vec<u8>>| columns_as(&[chunk?], data_type.clone());
         if let Format::Parquet = self {
             let mut batches = [Ok(Vec::new())].into_iter().chain(chunks).map(to_columns);
-            return extension()?.write_parquet(path, &mut batches);
+            return FILES.get()?.write_parquet(path, &mut batches);
         }
         let mut text: Box<dyn Iterator<Item = Result<Vec<u8>>>> = match self {
             Format::Csv => {

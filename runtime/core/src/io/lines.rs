@@ -51,7 +51,7 @@ pub(super) fn count_lines(text: &[u8]) -> u64 {
 }
 
 /// The lines, without their endings.
-pub(super) fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn lines(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let end = memchr::memchr2(b'\n', b'\r', text.as_bytes());
         let (line, rest) = text.split_at(end.unwrap_or(text.len()));

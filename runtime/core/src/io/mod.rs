@@ -2,7 +2,7 @@
 
 mod columnar;
 mod csv;
-pub mod extension;
+pub(crate) mod extension;
 mod files;
 mod formats;
 mod json;
@@ -11,6 +11,8 @@ mod output;
 mod read;
 mod sink;
 mod spelling;
+mod spool;
 mod text;
 
+pub(crate) use lines::lines;
 pub use read::{BadRow, Input};

@@ -1,6 +1,6 @@
 //! The folder that a sink writes to, on this machine or in a bucket.
 
-use super::extension::{Bucket, extension, split_url};
+use super::extension::{Bucket, FILES, split_url};
 use crate::{Error, Result};
 use std::fs;
 use std::io::ErrorKind::NotFound;
@@ -17,7 +17,7 @@ impl Folder {
     /// Also makes a folder for drafts, from which a local file can be moved into place in one step.
     pub fn open(path: &Path) -> Result<(Folder, tempfile::TempDir)> {
         let bucket = match split_url(path) {
-            Some((url, key)) => Some((extension()?.bucket(url)?, PathBuf::from(key))),
+            Some((url, key)) => Some((FILES.get()?.bucket(url)?, PathBuf::from(key))),
             None => None,
         };
         let local = if bucket.is_some() {

@@ -2,29 +2,27 @@
 //!
 //! Workers spool into a hidden folder. When every step has succeeded, shards are drafted from that, and
 //! when every sink has its drafts, they are moved into place. A hidden manifest lists the shards, and a
-//! later run removes or replaces only what it lists.
+//! later run removes or replaces only what it lists. A live stream's windows are written as they close,
+//! and are in no manifest.
 
 use super::extension::split_url;
 use super::formats::Format;
 use super::output::Folder;
-use crate::batch::{Batch, elements_of};
-use crate::engine::emitter::Outlet;
-use crate::engine::operator::{Operator, Order, ParDo, Sink, Transaction};
+use super::spool::{Spool, Windows};
+use crate::batch::elements_of;
+use crate::engine::operator::{Operator, ParDo, Sink, SinkInput, Transaction};
 use crate::graph::{self, NodeId, Transform};
 use crate::schema::DataType;
-use crate::{Error, Interval, Result};
+use crate::{Error, Interval, Result, Timestamp};
 use parking_lot::Mutex;
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::collections::BTreeSet;
+use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// A shard takes spooled chunks until it has about this much.
 const SHARD_BYTES: u64 = 256 << 20;
-const CHUNK_BYTES: usize = 2 << 20;
 
 #[derive(Clone)]
 pub(super) struct FileSink {
@@ -86,56 +84,49 @@ impl FileSink {
 }
 
 impl Sink for FileSink {
-    fn destination(&self) -> String {
-        self.folder
-            .join(format!("{}{}", self.name, self.suffix))
-            .display()
-            .to_string()
+    fn destination(&self) -> Option<String> {
+        let name = format!("{}{}", self.name, self.suffix);
+        Some(self.folder.join(name).display().to_string())
     }
 
-    fn begin(&self, declared: DataType, is_windowed: bool) -> Result<Arc<dyn Transaction>> {
+    fn begin(&self, input: SinkInput) -> Result<Arc<dyn Transaction>> {
+        if input.is_live && input.window.is_global() {
+            return Err(Error::Invalid(
+                "a stream is written to files as its windows close; put \
+                 `window_into(Window::fixed(\"1m\"))` before the sink"
+                    .into(),
+            ));
+        }
         let (folder, drafts) = Folder::open(&self.folder)?;
+        let spool = Spool::new(self.format, drafts.path().into(), self.folder.clone());
         // Even an empty collection has its one file, unless it is in windows, of which it then has none.
-        let windows = (!is_windowed).then(|| (Interval::GLOBAL, Vec::new()));
+        let only = input
+            .window
+            .is_global()
+            .then(|| (Interval::GLOBAL, Vec::new()));
+        spool.windows.lock().extend(only);
         Ok(Arc::new(Staged {
             sink: self.clone(),
-            declared,
-            spool: tempfile::tempfile_in(drafts.path())
-                .map_err(Error::io("write to", &self.folder))?,
-            spool_len: AtomicU64::new(0),
-            chunks: Mutex::new(windows.into_iter().collect()),
             shards: Mutex::default(),
+            input,
+            spool,
             folder,
             drafts,
         }))
     }
 }
 
-/// A bundle, and a part of the spool that it wrote.
-type Chunk = (Order, Range<u64>);
-
 struct Staged {
     sink: FileSink,
-    declared: DataType,
+    input: SinkInput,
     folder: Folder,
     drafts: tempfile::TempDir,
-    spool: File,
-    spool_len: AtomicU64,
-    /// Where in the spool each window's bundles are.
-    chunks: Mutex<BTreeMap<Interval, Vec<Chunk>>>,
+    spool: Arc<Spool>,
     /// The names of the drafts, and of the shards that the manifest lists.
     shards: Mutex<(Vec<String>, BTreeSet<String>)>,
 }
 
 impl Staged {
-    fn read(&self, (_, range): &Chunk) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.spool
-            .read_exact_at(&mut bytes, range.start)
-            .map_err(Error::io("read from", &self.sink.folder))?;
-        Ok(bytes)
-    }
-
     fn manifest(&self) -> String {
         format!(".{}{}.manifest", self.sink.name, self.sink.suffix)
     }
@@ -165,38 +156,40 @@ impl Staged {
         fs::write(&draft, text).map_err(Error::io("write to", &self.sink.folder))?;
         self.folder.place(&draft, &self.manifest())
     }
-}
 
-impl Transaction for Staged {
-    fn prepare(&self) -> Result<()> {
+    /// Writes the windows' shards among the drafts, and gives their names. Only `old` may be replaced.
+    fn draft(&self, mut windows: Windows, old: &BTreeSet<String>) -> Result<Vec<String>> {
         let FileSink {
             name,
             suffix,
             format,
             ..
         } = &self.sink;
-        let mut windows = self.chunks.lock();
         let tabular = windows
             .values()
             .flatten()
             .filter(|_| !matches!(format, Format::Lines(_)));
-        let data_type = DataType::of(tabular.map(|chunk| self.read(chunk)), &self.declared)?;
-        // Uploads are not one step, so in a bucket no shard takes the name of an earlier run's.
-        let run = if self.folder.is_bucket() {
+        let data_type = DataType::of(
+            tabular.map(|chunk| self.spool.read(chunk)),
+            &self.input.declared,
+        )?;
+        // Uploads are not one step, so in a bucket no shard takes the name of an earlier run's. Nor does
+        // one of a live stream, whose earlier data does not come again.
+        let run = if self.folder.is_bucket() || self.input.is_live {
             format!("-{:08x}", fastrand::u32(..))
         } else {
             String::new()
         };
-        let (old, mut new) = (self.listed()?, Vec::new());
+        let mut new = Vec::new();
         for (window, chunks) in windows.iter_mut() {
-            chunks.sort_by_key(|chunk| chunk.0);
+            chunks.sort_by_key(|chunk| chunk.order);
             let (mut shards, mut size) = (vec![Range::default()], 0);
-            for (index, (_, range)) in chunks.iter().enumerate() {
+            for (index, chunk) in chunks.iter().enumerate() {
                 if size >= SHARD_BYTES {
                     shards.push(index..index);
                     size = 0;
                 }
-                size += range.end - range.start;
+                size += chunk.len;
                 shards.last_mut().expect("there is one").end = index + 1;
             }
             let times = [window.start, window.end]
@@ -217,7 +210,9 @@ impl Transaction for Staged {
                         self.folder.path(&name).display()
                     )));
                 }
-                let mut staged = chunks[shard.clone()].iter().map(|chunk| self.read(chunk));
+                let mut staged = chunks[shard.clone()]
+                    .iter()
+                    .map(|chunk| self.spool.read(chunk));
                 format.write(
                     &self.drafts.path().join(&name),
                     suffix,
@@ -227,12 +222,42 @@ impl Transaction for Staged {
                 new.push(name);
             }
         }
-        let _ = self.spool.set_len(0);
-        *self.shards.lock() = (new, old);
+        Ok(new)
+    }
+}
+
+impl Transaction for Staged {
+    fn advance(&self, watermark: Timestamp) -> Result<()> {
+        let mut windows = self.spool.windows.lock();
+        let closed = windows.extract_if(.., |&it, _| self.input.window.expiry(it) <= watermark);
+        let closed: Windows = closed.collect();
+        let names = self.draft(closed, &BTreeSet::new())?;
+        (names.iter()).try_for_each(|name| self.folder.place(&self.drafts.path().join(name), name))
+    }
+
+    fn cut(&self, watermark: Timestamp) {
+        let is_whole = |window: &Interval| *window == Interval::GLOBAL || window.end <= watermark;
+        self.spool
+            .windows
+            .lock()
+            .retain(|window, _| is_whole(window));
+    }
+
+    fn prepare(&self) -> Result<()> {
+        if !self.input.is_live {
+            let (windows, old) = (
+                std::mem::take(&mut *self.spool.windows.lock()),
+                self.listed()?,
+            );
+            *self.shards.lock() = (self.draft(windows, &old)?, old);
+        }
         Ok(())
     }
 
     fn commit(&self) -> Result<()> {
+        if self.input.is_live {
+            return Ok(());
+        }
         let (new, old) = &*self.shards.lock();
         // Listing both sets first lets the next run clean up after a crash in between.
         self.write_manifest(old.iter().chain(new))?;
@@ -256,67 +281,6 @@ impl Transaction for Staged {
 
 impl ParDo for Staged {
     fn start(self: Arc<Self>) -> Result<Box<dyn Operator>> {
-        Ok(Box::new(Spooler {
-            staged: self,
-            order: (0, 0),
-            buffers: BTreeMap::new(),
-            bytes: 0,
-        }))
-    }
-}
-
-struct Spooler {
-    staged: Arc<Staged>,
-    order: Order,
-    buffers: BTreeMap<Interval, Vec<u8>>,
-    bytes: usize,
-}
-
-impl Spooler {
-    fn flush(&mut self) -> Result<()> {
-        let staged = &self.staged;
-        self.bytes = 0;
-        while let Some((window, bytes)) = self.buffers.pop_first() {
-            let start = staged.spool_len.fetch_add(bytes.len() as u64, Relaxed);
-            staged
-                .spool
-                .write_all_at(&bytes, start)
-                .map_err(Error::io("write to", &staged.sink.folder))?;
-            staged
-                .chunks
-                .lock()
-                .entry(window)
-                .or_default()
-                .push((self.order, start..start + bytes.len() as u64));
-        }
-        Ok(())
-    }
-}
-
-impl Operator for Spooler {
-    fn start_bundle(&mut self, order: Order) -> Result<()> {
-        self.order = order;
-        Ok(())
-    }
-
-    fn process(&mut self, input: &mut Batch, _: Outlet<'_>) -> Result<()> {
-        for (window, rows) in input.runs_of_windows() {
-            let buffer = self.buffers.entry(window).or_default();
-            let before = buffer.len();
-            self.staged
-                .sink
-                .format
-                .stage(&*input.elements, rows, buffer)?;
-            self.bytes += buffer.len() - before;
-        }
-        if self.bytes >= CHUNK_BYTES {
-            self.flush()
-        } else {
-            Ok(())
-        }
-    }
-
-    fn finish_bundle(&mut self, _: Outlet<'_>) -> Result<()> {
-        self.flush()
+        Ok(self.spool.clone().writer())
     }
 }

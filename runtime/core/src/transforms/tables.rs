@@ -205,6 +205,16 @@ impl<S: Split, C: CombineFn<Input = S::Value>> Table for TypedTable<S, C> {
     }
 
     #[cold]
+    fn retain_keys(&mut self, is_kept: &[bool]) {
+        let old = std::mem::replace(&mut self.table, KeyTable::new());
+        for (entry, &is_kept) in old.entries.iter().zip(is_kept) {
+            if is_kept {
+                self.key_id(&entry.0);
+            }
+        }
+    }
+
+    #[cold]
     fn move_to_slots(&mut self) -> Vec<u32> {
         self.table.index.clear();
         let mut ids = Vec::new();

@@ -99,7 +99,8 @@ fn send_with_new_times(input: &mut Batch, mut out: Outlet<'_>, skew: i64) {
     {
         stop(Stop::Failed(Error::Step(format!(
             "a stream's timestamp moves back, from {old} to {new}; \
-             `with_skewed_timestamps` declares how far one may"
+             use `.event_time(|it| .., \"30s\")`, which moves the watermark too, or declare a \
+             skew with `with_skewed_timestamps`"
         ))));
     }
     std::mem::swap(&mut input.elements, &mut out.batch.elements);

@@ -54,6 +54,8 @@ pub(crate) struct Firing {
     open: Vec<Option<Open>>,
     free: Vec<u32>,
     slots: BTreeMap<(u32, Interval), u32>,
+    /// By key, the slot that it last used, which may since have been given to another.
+    recent: Vec<u32>,
     /// Each window's end or, once that has passed, its expiry.
     deadlines: BTreeSet<(Timestamp, u32)>,
     /// Processing times at which to ask a slot's trigger again. Some are out of date, harmlessly.
@@ -73,6 +75,7 @@ impl Firing {
             open: Vec::new(),
             free: Vec::new(),
             slots: BTreeMap::new(),
+            recent: Vec::new(),
             deadlines: BTreeSet::new(),
             reminders: BTreeSet::new(),
             holds: BTreeSet::new(),
@@ -91,8 +94,10 @@ impl Firing {
         for (row, &key) in keys.iter().enumerate() {
             let window = stamps.window(row);
             let slot = self
-                .slot_for(key, window)
-                .filter(|&slot| !self.at(slot).trigger.finished);
+                .recent_slot(key, window)
+                .or_else(|| self.slot_for(key, window));
+            self.recent[key as usize] = slot.unwrap_or(u32::MAX);
+            let slot = slot.filter(|&slot| !self.at(slot).trigger.finished);
             self.script.ops.push(Op::Take(slot));
             let Some(slot) = slot else {
                 self.dropped += 1;
@@ -109,6 +114,34 @@ impl Firing {
             open.trigger.on_element(&self.strategy.trigger, self.clock);
             self.ask(slot);
         }
+    }
+
+    fn recent_slot(&mut self, key: u32, window: Interval) -> Option<u32> {
+        if key as usize >= self.recent.len() {
+            self.recent.resize(key as usize + 1, u32::MAX);
+        }
+        let slot = self.recent[key as usize];
+        let open = self.open.get(slot as usize)?.as_ref()?;
+        (open.key == key && open.window == window).then_some(slot)
+    }
+
+    /// Once most keys have no window left: numbers the others anew, and says which those were.
+    pub fn forget_keys(&mut self) -> Option<Vec<bool>> {
+        const FEW: usize = 1 << 14;
+        if self.recent.len() < FEW + 2 * self.slots.len() {
+            return None;
+        }
+        let mut is_kept = vec![false; self.recent.len()];
+        self.recent.clear();
+        for ((old, window), slot) in std::mem::take(&mut self.slots) {
+            if !std::mem::replace(&mut is_kept[old as usize], true) {
+                self.recent.push(slot);
+            }
+            let key = self.recent.len() as u32 - 1;
+            self.at(slot).key = key;
+            self.slots.insert((key, window), slot);
+        }
+        Some(is_kept)
     }
 
     /// The slot of the window, or of the one that it merges into. `None` if it has expired.

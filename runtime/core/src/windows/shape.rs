@@ -2,11 +2,16 @@
 
 use super::{Trigger, Window};
 use crate::graph::Transform;
+use crate::streams::source::Stream;
 
 #[derive(Clone)]
 pub(crate) struct Shape {
     pub window: Window,
     pub is_stream: bool,
+    /// Whether it comes from a recording or a live source, and so may never end.
+    pub is_recorded: bool,
+    /// Whether only element-wise steps lie between it and one stream's source.
+    is_near_source: bool,
 }
 
 impl Shape {
@@ -18,11 +23,28 @@ impl Shape {
             return Ok(Shape {
                 window: Window::global(),
                 is_stream,
+                is_recorded: is_stream
+                    && !matches!(transform, Transform::Stream(_, Stream::Script(_))),
+                is_near_source: is_stream,
             });
         };
         let mut shape = main.clone();
         shape.is_stream = inputs.iter().any(|input| input.is_stream);
+        shape.is_recorded = inputs.iter().any(|input| input.is_recorded);
+        shape.is_near_source &= matches!(transform, Transform::ParDo(_) | Transform::EventTime(_));
         match transform {
+            Transform::EventTime(_) if !main.is_stream => {
+                return Err(
+                    "it is for streams; a bounded collection takes `with_timestamps`".into(),
+                );
+            }
+            Transform::EventTime(_) if !main.is_near_source => {
+                return Err(
+                    "it goes on a source, or on element-wise steps after one, and before \
+                     any window, flatten or side input"
+                        .into(),
+                );
+            }
             Transform::WindowInto(window) => shape.window = window.clone(),
             Transform::Combine(_) => {
                 main.check_grouping()?;

@@ -1,6 +1,5 @@
 //! Arrow's arrays as Beamcell's columns, and back.
 
-use crate::invalid;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::*;
@@ -11,6 +10,10 @@ use beamcell::Result;
 use beamcell::columns::{Column, Values};
 use beamcell::schema::DataType;
 use std::sync::Arc;
+
+fn invalid(error: impl ToString) -> beamcell::Error {
+    beamcell::Error::Invalid(error.to_string())
+}
 
 /// A value that does not fit is an error, not a null.
 fn cast(array: &dyn Array, to: &Arrow) -> Result<ArrayRef> {
@@ -51,7 +54,7 @@ conversions!(I8 Int8 Int8Type, I16 Int16 Int16Type, I32 Int32 Int32Type, I64 Int
     U8 UInt8 UInt8Type, U16 UInt16 UInt16Type, U32 UInt32 UInt32Type, U64 UInt64 UInt64Type,
     F32 Float32 Float32Type, F64 Float64 Float64Type);
 
-pub(crate) fn to_column(array: &dyn Array) -> Result<Column> {
+pub fn to_column(array: &dyn Array) -> Result<Column> {
     let through = |to: Arrow| to_column(&cast(array, &to)?);
     let list = |offsets, items: &dyn Array| {
         Ok(Values::List {
@@ -121,7 +124,7 @@ pub(crate) fn to_column(array: &dyn Array) -> Result<Column> {
     Ok(Column::from_parts(values?, valid, is_text))
 }
 
-pub(crate) fn to_fields(columns: Vec<(String, Column)>) -> Result<(Fields, Vec<ArrayRef>)> {
+pub fn to_fields(columns: Vec<(String, Column)>) -> Result<(Fields, Vec<ArrayRef>)> {
     let named = |(name, column)| {
         to_array(column).map(|it| (Field::new(name, it.data_type().clone(), true), it))
     };

@@ -1,0 +1,282 @@
+//! Runs a pipeline's sources, and gathers what they feed into ticks.
+
+use super::feed::{Port, Stopped};
+use super::recording::log::End;
+use super::source::Live;
+use super::tick::{Draft, Mark};
+use crate::coder::Encoder;
+use crate::engine::failure::{self, Stop};
+use crate::{Result, Timestamp};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// A tick ends after this long, or with this many bytes.
+const TICK: Duration = Duration::from_millis(10);
+const TICK_BYTES: usize = 1 << 20;
+/// With nothing else to record, processing time still moves this often.
+const HEARTBEAT: Duration = Duration::from_millis(50);
+/// Sources wait while this many ticks do.
+const QUEUE: usize = 4;
+
+type Acknowledge = Box<dyn FnOnce() + Send>;
+
+/// Where ticks go.
+pub(crate) trait Outlet: Send + 'static {
+    fn append(&mut self, tick: Vec<u8>) -> Result<()>;
+    /// Makes all that was appended durable.
+    fn sync(&mut self) -> Result<()>;
+    fn finish(self, end: &End) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub duration: Duration,
+    pub bytes: u64,
+}
+
+pub(crate) struct Intake {
+    state: Mutex<State>,
+    changed: Condvar,
+    limits: Limits,
+    started: Instant,
+}
+
+struct State {
+    draft: Draft,
+    queue: VecDeque<Vec<u8>>,
+    /// Of the ticks so far.
+    bytes: u64,
+    /// They wait for the draft and the queue to be durable.
+    acknowledgements: Vec<Acknowledge>,
+    is_acknowledging: bool,
+    /// Whether any source has asked to hear when its elements are durable.
+    acknowledges: bool,
+    end: Option<End>,
+    /// Once the outlet is closed, whether all that was fed is in it.
+    is_whole: Option<bool>,
+    /// For each source, whether it has used its feed, and whether it has returned.
+    is_connected: Vec<bool>,
+    has_returned: Vec<bool>,
+}
+
+impl State {
+    fn seal(&mut self) {
+        let tick = self.draft.finish(Timestamp::now());
+        self.bytes += (tick.len() + super::recording::log::FRAME) as u64;
+        self.queue.push_back(tick);
+    }
+}
+
+impl Intake {
+    pub fn start(sources: &[Arc<Live>], limits: Limits, outlet: impl Outlet) -> Arc<Intake> {
+        let intake = Arc::new(Intake {
+            state: Mutex::new(State {
+                draft: Draft::new(sources.len()),
+                queue: VecDeque::new(),
+                bytes: 0,
+                acknowledgements: Vec::new(),
+                is_acknowledging: false,
+                acknowledges: sources.iter().any(|source| source.info.consumes),
+                end: None,
+                is_whole: None,
+                is_connected: vec![false; sources.len()],
+                has_returned: vec![false; sources.len()],
+            }),
+            changed: Condvar::new(),
+            limits,
+            started: Instant::now(),
+        });
+        for (index, source) in sources.iter().cloned().enumerate() {
+            let intake = intake.clone();
+            std::thread::spawn(move || intake.read(index, &source));
+        }
+        let writer = intake.clone();
+        std::thread::spawn(move || writer.write(outlet));
+        intake
+    }
+
+    fn read(self: Arc<Self>, index: usize, source: &Live) {
+        let port = Port {
+            intake: self.clone(),
+            source: index,
+        };
+        let failure = match failure::catch(|| (source.read)(port)) {
+            Ok(outcome) => outcome.err().map(|error| error.to_string()),
+            Err(Stop::Failed(error)) => Some(error.to_string()),
+            Err(_) => Some("it was cancelled".into()),
+        };
+        match failure {
+            Some(why) => self.stop(End::Failed(format!("{}: {why}", source.info.name))),
+            None => drop(self.mark(index, Mark::Watermark(Timestamp::MAX))),
+        }
+        let mut state = self.state.lock();
+        (state.is_connected[index], state.has_returned[index]) = (true, true);
+        if !state.has_returned.contains(&false) {
+            state.end.get_or_insert(End::Finished);
+        }
+        self.changed.notify_all();
+    }
+
+    fn write(&self, mut outlet: impl Outlet) {
+        let mut last = Instant::now();
+        let written = loop {
+            let mut state = self.state.lock();
+            let is_waiting = |state: &mut State| state.queue.is_empty() && state.end.is_none();
+            self.changed.wait_while_for(&mut state, is_waiting, TICK);
+            if self.started.elapsed() >= self.limits.duration {
+                state.end.get_or_insert(End::Duration);
+            }
+            if state.bytes >= self.limits.bytes {
+                state.end.get_or_insert(End::Size);
+            }
+            let (is_last, elapsed) = (state.end.is_some(), last.elapsed());
+            let has_news = !state.draft.is_empty();
+            let is_due = elapsed >= TICK || is_last || !state.acknowledgements.is_empty();
+            if has_news && is_due || elapsed >= HEARTBEAT {
+                state.seal();
+            }
+            let ticks = std::mem::take(&mut state.queue);
+            let acknowledgements = std::mem::take(&mut state.acknowledgements);
+            state.is_acknowledging = !acknowledgements.is_empty();
+            drop(state);
+            self.changed.notify_all();
+            if !ticks.is_empty() {
+                last = Instant::now();
+            }
+            let mut written = ticks.into_iter().try_for_each(|tick| outlet.append(tick));
+            if !acknowledgements.is_empty() {
+                written = written.and_then(|()| outlet.sync());
+            }
+            if written.is_ok() {
+                let _ = failure::catch(|| acknowledgements.into_iter().for_each(|it| it()));
+            }
+            if is_last || written.is_err() {
+                break written;
+            }
+        };
+        let mut state = self.state.lock();
+        if let Err(error) = &written {
+            state.end = Some(End::Failed(error.to_string()));
+        }
+        let (end, has_acknowledged) = (
+            state.end.clone().unwrap_or(End::Stopped),
+            state.acknowledges,
+        );
+        let is_whole = MutexGuard::unlocked(&mut state, || {
+            let synced = if has_acknowledged {
+                outlet.sync()
+            } else {
+                Ok(())
+            };
+            written.and(synced).and(outlet.finish(&end)).is_ok()
+        });
+        let late = std::mem::take(&mut state.acknowledgements);
+        let _ = failure::catch(|| late.into_iter().filter(|_| is_whole).for_each(|it| it()));
+        (state.is_whole, state.is_acknowledging) = (Some(is_whole), false);
+        self.changed.notify_all();
+    }
+
+    /// The state, once there is room in it.
+    #[inline]
+    fn enter(&self, source: usize) -> Result<MutexGuard<'_, State>, Stopped> {
+        let mut state = self.state.lock();
+        if !std::mem::replace(&mut state.is_connected[source], true) {
+            self.changed.notify_all();
+        }
+        while state.queue.len() >= QUEUE && state.end.is_none() {
+            self.changed.wait(&mut state);
+        }
+        state.end.is_none().then_some(state).ok_or(Stopped)
+    }
+
+    #[inline(never)]
+    pub(super) fn add(
+        &self,
+        source: usize,
+        partition: u32,
+        timestamp: Timestamp,
+        encode: &dyn Fn(&mut Encoder) -> Result<()>,
+    ) -> Result<(), Stopped> {
+        let mut state = self.enter(source)?;
+        if state.draft.is_late(source, timestamp) {
+            state.seal();
+        }
+        if let Err(error) = state.draft.add(source, partition, timestamp, encode) {
+            state.end = Some(End::Failed(format!(
+                "an element cannot be recorded: {error}"
+            )));
+            return Err(Stopped);
+        }
+        let bytes = state.draft.bytes();
+        if state.bytes + bytes as u64 >= self.limits.bytes {
+            state.end = Some(End::Size);
+        } else if bytes >= TICK_BYTES {
+            state.seal();
+            self.changed.notify_all();
+        }
+        Ok(())
+    }
+
+    pub(super) fn mark(&self, source: usize, mark: Mark) -> Result<(), Stopped> {
+        self.enter(source)?.draft.mark(source, mark);
+        Ok(())
+    }
+
+    pub(super) fn sleep(&self, source: usize, duration: Duration) -> Result<(), Stopped> {
+        let mut state = self.enter(source)?;
+        self.changed
+            .wait_while_for(&mut state, |it| it.end.is_none(), duration);
+        state.end.is_none().then_some(()).ok_or(Stopped)
+    }
+
+    pub(super) fn when_durable(&self, acknowledge: Acknowledge) {
+        let mut state = self.state.lock();
+        state.acknowledges = true;
+        match state.is_whole {
+            None => state.acknowledgements.push(acknowledge),
+            Some(true) => MutexGuard::unlocked(&mut state, acknowledge),
+            Some(false) => {}
+        }
+    }
+
+    pub(super) fn settle(&self) {
+        let is_pending = |it: &mut State| it.is_acknowledging || !it.acknowledgements.is_empty();
+        self.changed.wait_while(&mut self.state.lock(), is_pending);
+    }
+
+    /// The first reason counts.
+    pub fn stop(&self, end: End) {
+        self.state.lock().end.get_or_insert(end);
+        self.changed.notify_all();
+    }
+
+    /// Why it stopped, once nothing more will be written.
+    pub fn end(&self) -> Option<End> {
+        let state = self.state.lock();
+        state.end.clone().filter(|_| state.is_whole.is_some())
+    }
+
+    /// Waits for each source to be reading, or for the end. Says whether they are.
+    pub fn wait_until_connected(&self, timeout: Duration) -> bool {
+        self.wait_until(timeout, |it| match it.end {
+            None => !it.is_connected.contains(&false),
+            Some(_) => it.is_whole.is_some(),
+        })
+    }
+
+    /// After a stop, waits for the log to be closed, and for the sources to clean up.
+    pub fn wait_until_closed(&self, timeout: Duration) -> bool {
+        self.wait_until(timeout, |it| {
+            it.is_whole.is_some() && !it.has_returned.contains(&false)
+        })
+    }
+
+    fn wait_until(&self, timeout: Duration, holds: impl Fn(&State) -> bool) -> bool {
+        let mut state = self.state.lock();
+        self.changed
+            .wait_while_for(&mut state, |it| !holds(it), timeout);
+        holds(&state)
+    }
+}

@@ -1,0 +1,1 @@
+//! Empty. To ask Cargo for this has it build the library.
