@@ -5,7 +5,7 @@
 use crate::Result;
 use crate::display::{Output, Render, counted, thousands};
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -123,6 +123,8 @@ impl Gauge {
 #[derive(Clone, Default)]
 pub(crate) struct Tally {
     pub dropped: u64,
+    /// Short texts that captions and the graph show, such as which device ran the step.
+    pub notes: BTreeSet<String>,
     values: BTreeMap<Name, Summary>,
 }
 
@@ -131,7 +133,7 @@ pub(crate) type Tallies = BTreeMap<u128, Arc<Tally>>;
 
 impl Tally {
     pub fn is_empty(&self) -> bool {
-        self.dropped == 0 && self.values.is_empty()
+        self.dropped == 0 && self.notes.is_empty() && self.values.is_empty()
     }
 
     fn add(&mut self, (name, summary): (Name, Summary)) {
@@ -157,6 +159,7 @@ impl Metrics {
         let mut all = Tally::default();
         for tally in steps.into_values() {
             all.dropped += tally.dropped;
+            all.notes.extend(tally.notes.iter().cloned());
             tally
                 .values
                 .iter()
@@ -192,6 +195,17 @@ impl Metrics {
         self.0.dropped
     }
 
+    /// What the steps said of their run, such as `ran on the CPU`.
+    pub fn notes(&self) -> Vec<String> {
+        self.0.notes.iter().cloned().collect()
+    }
+
+    /// The notes and the warning, for a table's caption.
+    pub(crate) fn remarks(&self) -> Option<String> {
+        let remarks: Vec<String> = self.notes().into_iter().chain(self.warning()).collect();
+        (!remarks.is_empty()).then(|| remarks.join("; "))
+    }
+
     /// What the user has to be told, asked or not.
     pub(crate) fn warning(&self) -> Option<String> {
         (self.0.dropped > 0)
@@ -217,7 +231,7 @@ impl fmt::Debug for Metrics {
             .values
             .iter()
             .map(line)
-            .chain(self.warning())
+            .chain(self.remarks())
             .collect();
         f.write_str(&lines.join("\n"))
     }

@@ -6,4 +6,5 @@ pub use crate::{
     StatefulDoFn, TestStream, Timestamp, TimestampCombiner, Timing, Trigger, UnboundedSource,
     Window, WindowFn, assert_that, ib, show,
 };
+pub use crate::{ModelHandler, ModelResult, Prediction, SharedModel, gpu};
 pub use serde::{Deserialize, Serialize};

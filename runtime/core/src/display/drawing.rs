@@ -43,7 +43,7 @@ fn lines(step: &StepInfo) -> Vec<String> {
         step.element_type.clone().unwrap_or_default(),
         step.status(),
     ];
-    let lines = lines.iter().filter(|line| !line.is_empty());
+    let lines = lines.iter().chain(&step.notes).filter(|it| !it.is_empty());
     let printable = |line: &String| shorten(line, 48).replace(char::is_control, " ");
     lines.map(printable).collect()
 }

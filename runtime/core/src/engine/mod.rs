@@ -5,6 +5,7 @@
 //! batches that fit the processor's cache. One split is one bundle. A bounded source is a stream
 //! that ends at once.
 
+mod bundles;
 mod capture;
 pub(crate) mod emitter;
 pub(crate) mod failure;

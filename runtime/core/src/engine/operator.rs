@@ -33,6 +33,16 @@ pub(crate) trait ParDo: Send + Sync {
     fn nature(&self) -> Nature {
         Nature::default()
     }
+
+    /// Whether it holds elements back, to process many at once. Its bundles are then larger, and
+    /// running one again cannot tell which element it failed on.
+    fn gathers(&self) -> bool {
+        false
+    }
+
+    fn as_gpu_step(&self) -> Option<&crate::gpu::Step> {
+        None
+    }
 }
 
 /// What the planner may assume of an element-wise step.

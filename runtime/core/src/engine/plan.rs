@@ -130,6 +130,7 @@ impl Plan {
             };
             plan.steps[index].work = work;
         }
+        crate::gpu::place(&mut plan)?;
         for (index, ancestor) in ancestry.steps.iter().enumerate() {
             plan.choose_what_to_keep(index, ancestor, need, keep);
         }

@@ -100,11 +100,12 @@ impl<'a> Stage<'a> {
         self.failed.load(Relaxed) || self.job.check().is_err()
     }
 
-    pub fn run(&self, threads: usize) -> Result<()> {
+    pub fn run(mut self, threads: usize) -> Result<()> {
+        self.splits = super::bundles::sized_for(&self);
         let count = self.splits.count();
         let next = self.job.start_stage(self.root, count);
         in_parallel(threads.min(count), || {
-            let worker = Worker::new(self, None);
+            let worker = Worker::new(&self, None);
             let mut outcome = self.attempt(&worker, || {
                 worker.set_up();
                 while let Some(split) = claim(&next, count) {
@@ -148,7 +149,8 @@ impl<'a> Stage<'a> {
         if !failure.first {
             return Error::Interrupted;
         }
-        if !failure.stop.is_users_fault() || !matches!(step.work, Some(Work::ParDo(_))) {
+        let is_element_wise = matches!(&step.work, Some(Work::ParDo(it)) if !it.gathers());
+        if !failure.stop.is_users_fault() || !is_element_wise {
             return failure.stop.into_error(&step.node, None);
         }
         let mut replay = Stage::new(

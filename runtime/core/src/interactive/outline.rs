@@ -3,7 +3,9 @@
 use crate::display::{counted, short_type_name};
 use crate::graph::lineage::{Ancestor, Ancestry};
 use crate::graph::{GRAPH, NodeId, Transform};
+use crate::metrics::Tallies;
 use crate::{Pipeline, cache, engine};
+use std::collections::BTreeSet;
 use std::fmt;
 
 pub struct PipelineInfo {
@@ -26,6 +28,8 @@ pub struct StepInfo {
     /// Known once the step has run on the present input.
     pub rows: Option<u64>,
     pub state: State,
+    /// What it said of its last run, such as which device that was on.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +67,7 @@ impl PipelineInfo {
                 .then(|| short_type_name(step.node.element.layout().type_name)),
             inputs: step.inputs.clone(),
             rows: None,
+            notes: Vec::new(),
             state: match graph.staleness(&[step.node.id]) {
                 Some(_) => State::Stale,
                 None => State::NotCached,
@@ -76,6 +81,9 @@ impl PipelineInfo {
         for (info, step) in steps.iter_mut().zip(&ancestry.steps) {
             let cached = cache::get(step.lineage);
             info.rows = cached.as_ref().map(|cached| cached.rows);
+            if let Some(cached) = &cached {
+                info.notes = notes(step, &ancestry, &cached.tallies);
+            }
             info.state = match cached.filter(|cached| cached.is_whole()) {
                 _ if info.state == State::Stale => State::Stale,
                 Some(cached) if cached.data.is_on_disk() => State::Spilled,
@@ -95,6 +103,18 @@ impl PipelineInfo {
             steps,
         }
     }
+}
+
+/// The step's own notes, and those of the other parts of its composite.
+fn notes(step: &Ancestor, ancestry: &Ancestry, tallies: &Tallies) -> Vec<String> {
+    let is_part = |other: &&Ancestor| match step.node.composite {
+        Some(_) => other.node.composite == step.node.composite,
+        None => other.node.id == step.node.id,
+    };
+    let parts = ancestry.steps.iter().filter(is_part);
+    let tallies = parts.filter_map(|part| tallies.get(&part.lineage.steps));
+    let notes: BTreeSet<&String> = tallies.flat_map(|tally| &tally.notes).collect();
+    notes.into_iter().cloned().collect()
 }
 
 /// Leaves out the parts of each composite that feed only its other parts.
@@ -161,6 +181,9 @@ impl fmt::Display for PipelineInfo {
             let status = step.status();
             if !status.is_empty() {
                 write!(f, " [{status}]")?;
+            }
+            for note in &step.notes {
+                write!(f, " [{note}]")?;
             }
         }
         Ok(())

@@ -109,7 +109,7 @@ pub(super) fn to_table(
     };
     let columns = to_columns(result, wanted, with_window_info)?;
     let mut columns: Vec<_> = columns.into_iter().map(to_text).collect();
-    let mut warnings = Vec::from_iter(Metrics::of([&result.tallies]).warning());
+    let mut warnings = Vec::from_iter(Metrics::of([&result.tallies]).remarks());
     if let Some(stream) = &result.stream {
         warnings.push(describe(stream));
         let rows = first_row..first_row + len as u64;

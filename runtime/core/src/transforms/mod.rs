@@ -7,6 +7,7 @@ pub(crate) mod combine;
 pub(crate) mod combiners;
 pub(crate) mod element_wise;
 mod flatten;
+pub(crate) mod inference;
 pub(crate) mod key_index;
 mod key_table;
 pub(crate) mod outputs;

@@ -1,0 +1,111 @@
+//! Chooses the device for a run's GPU steps, and joins those that follow one another.
+
+use super::Step;
+use super::on_device::OnDevice;
+use super::step::ON_THE_CPU;
+use crate::engine::plan::{self, Plan, Work};
+use crate::options::Options;
+use crate::{Error, Result, TimestampCombiner};
+use beamcell_gpu::Gpu;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// Where GPU steps run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    /// On the GPU if one can be used, and else on the CPU.
+    Auto,
+    Cpu,
+    /// On the GPU, or else the run fails.
+    Gpu,
+}
+
+static DEVICE: Mutex<Device> = Mutex::new(Device::Auto);
+
+impl Options {
+    /// Where GPU steps run from now on. The default is [`Device::Auto`]. Cached results stay.
+    pub fn device(self, device: Device) -> Self {
+        *DEVICE.lock() = device;
+        self
+    }
+}
+
+enum Choice {
+    Gpu(&'static Gpu),
+    /// With the note that says so.
+    Cpu(String),
+}
+
+fn choose() -> Result<Choice> {
+    let device = *DEVICE.lock();
+    match (device, (device != Device::Cpu).then(Gpu::get)) {
+        (_, Some(Ok(gpu))) => Ok(Choice::Gpu(gpu)),
+        (Device::Gpu, Some(Err(why))) => Err(Error::Invalid(format!(
+            "the GPU is required, but {why}\n\
+             to allow the CPU, run `ib::options().device(gpu::Device::Auto)`"
+        ))),
+        (_, None | Some(Err(beamcell_gpu::Error::NoDriver))) => Ok(Choice::Cpu(ON_THE_CPU.into())),
+        (_, Some(Err(why))) => Ok(Choice::Cpu(format!("{ON_THE_CPU}, since {why}"))),
+    }
+}
+
+/// Whether the grouping after the step may be given one value for a whole batch. In any other case
+/// it needs each element's window or time, or counts the elements.
+fn can_reduce_batches(step: &plan::Step) -> bool {
+    let (shape, window) = (&step.shape, &step.shape.window);
+    window.is_global()
+        && window.combiner == TimestampCombiner::EndOfWindow
+        && !shape.is_stream
+        && !shape.has_many_panes()
+}
+
+/// Gives each GPU step of the plan its work on the chosen device.
+pub(crate) fn place(plan: &mut Plan) -> Result<()> {
+    let gpu_step = |(index, step): (usize, &plan::Step)| match &step.work {
+        Some(Work::ParDo(par_do)) => Some((index, par_do.as_gpu_step()?.clone())),
+        _ => None,
+    };
+    let steps: Vec<(usize, Step)> = plan.steps.iter().enumerate().filter_map(gpu_step).collect();
+    if steps.is_empty() {
+        return Ok(());
+    }
+    let (choice, mut chains) = (choose()?, HashMap::<usize, Vec<Step>>::new());
+    for (index, mut step) in steps {
+        let gpu = match &choice {
+            Choice::Gpu(_) if step.pass.is_reduction() && !can_reduce_batches(&plan.steps[index]) => {
+                step.note = "reduced on the CPU".into();
+                None
+            }
+            Choice::Gpu(gpu) => Some(*gpu),
+            Choice::Cpu(note) => {
+                step.note.clone_from(note);
+                None
+            }
+        };
+        let Some(gpu) = gpu else {
+            plan.steps[index].work = Some(Work::ParDo(Arc::new(step)));
+            continue;
+        };
+        let input = plan.steps[index].inputs[0];
+        let is_private = plan.steps[input].consumers == [index] && !plan.targets.contains(&input);
+        let mut chain = chains.remove(&input).filter(|_| is_private).unwrap_or_default();
+        if !chain.is_empty() {
+            absorb(plan, input, index);
+        }
+        chain.push(step);
+        plan.steps[index].work = Some(Work::ParDo(Arc::new(OnDevice::new(gpu, chain.clone()))));
+        chains.insert(index, chain);
+    }
+    Ok(())
+}
+
+/// Takes `earlier` out of the run, and gives its input to `later`, which does the work of both.
+fn absorb(plan: &mut Plan, earlier: usize, later: usize) {
+    let step = &mut plan.steps[earlier];
+    (step.work, step.consumers) = (None, Vec::new());
+    let inputs = std::mem::take(&mut step.inputs);
+    let consumers = plan.steps[inputs[0]].consumers.iter_mut();
+    consumers.filter(|it| **it == earlier).for_each(|it| *it = later);
+    plan.steps[later].inputs = inputs;
+}
