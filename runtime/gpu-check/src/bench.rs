@@ -57,7 +57,13 @@ pub fn add_prices(a: f64, b: f64) -> f64 {
 
 pub fn options(count: u32) -> impl Iterator<Item = (f64, f64, f64)> {
     let step = |index: u32, period: u32| f64::from(index % period);
-    (0..count).map(move |i| (80.0 + step(i, 41), 70.0 + step(i, 61), 0.25 + step(i, 11) / 4.0))
+    (0..count).map(move |i| {
+        (
+            80.0 + step(i, 41),
+            70.0 + step(i, 61),
+            0.25 + step(i, 11) / 4.0,
+        )
+    })
 }
 
 /// The median of five runs, after one that compiles the kernels, and the result.
@@ -87,6 +93,8 @@ pub fn run(gpu: &Gpu) -> Outcome {
     println!("map: {seconds:.6} s, result {count}");
     let (speed, bus) = ((4 * FLOATS) as f64 / seconds, gpu.upload_bandwidth()?);
     let (share, speed, bus) = (100.0 * speed / bus, speed / 1e9, bus / 1e9);
-    println!("The map took in {speed:.1} GB/s: {share:.0}% of the bus's {bus:.1} GB/s. The target is 70%.");
+    println!(
+        "The map took in {speed:.1} GB/s: {share:.0}% of the bus's {bus:.1} GB/s. The target is 70%."
+    );
     Ok(())
 }

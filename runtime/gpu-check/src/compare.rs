@@ -12,7 +12,11 @@ const INPUTS: usize = 10_000;
 const FAILING_INPUTS: usize = 300;
 
 pub fn ensure(holds: bool, otherwise: impl FnOnce() -> String) -> Outcome {
-    if holds { Ok(()) } else { Err(otherwise().into()) }
+    if holds {
+        Ok(())
+    } else {
+        Err(otherwise().into())
+    }
 }
 
 pub fn equal<T: PartialEq + Debug>(found: T, expected: T) -> Outcome {
@@ -63,7 +67,9 @@ where
             }
         }
     }
-    ensure(good.len() > INPUTS / 4, || format!("{name} panics too often"))?;
+    ensure(good.len() > INPUTS / 4, || {
+        format!("{name} panics too often")
+    })?;
     let on_gpu = |inputs: Vec<T>| Pipeline::new().create(inputs).gpu_map(f).to_vec();
     let found = on_gpu(good.clone())?;
     equal(found.len(), expected.len())?;

@@ -6,13 +6,35 @@ use beamcell::prelude::*;
 use fastrand::Rng;
 
 pub const CHECKS: &[Check] = &[
-    ("inference", || compare(inferred, |rng| integer(rng, 64), exactly)),
-    ("loops", || compare(loops, |rng| (rng.i8(..), rng.i8(..), rng.usize(0..40)), exactly)),
+    ("inference", || {
+        compare(inferred, |rng| integer(rng, 64), exactly)
+    }),
+    ("loops", || {
+        compare(
+            loops,
+            |rng| (rng.i8(..), rng.i8(..), rng.usize(0..40)),
+            exactly,
+        )
+    }),
     ("jumps", || compare(jumps, |rng| rng.u32(0..3000), exactly)),
-    ("patterns", || compare(patterns, |rng| (integer(rng, 32) as i32, rng.u8(..), rng.bool()), exactly)),
+    ("patterns", || {
+        compare(
+            patterns,
+            |rng| (integer(rng, 32) as i32, rng.u8(..), rng.bool()),
+            exactly,
+        )
+    }),
     ("structs", || compare(structs, body, exactly)),
-    ("arrays", || compare(arrays, |rng| ([(); 6].map(|()| rng.i16(-99..99)), rng.usize(0..7)), exactly)),
-    ("order", || compare(order, |rng| (rng.i32(-9..9), rng.i32(-9..9)), exactly)),
+    ("arrays", || {
+        compare(
+            arrays,
+            |rng| ([(); 6].map(|()| rng.i16(-99..99)), rng.usize(0..7)),
+            exactly,
+        )
+    }),
+    ("order", || {
+        compare(order, |rng| (rng.i32(-9..9), rng.i32(-9..9)), exactly)
+    }),
 ];
 
 /// Each literal has its type from a later use, or else Rust's default.
@@ -25,7 +47,14 @@ fn inferred(x: u64) -> (u64, u8, f32, f64, i64, bool) {
     let default = 1 << (x % 34);
     let least = i64::from(-128_i8) + -9_223_372_036_854_775_808 / 2 + 3_000_000_000 as i64;
     let product = double * f64::from(x as u16);
-    (wide ^ x, narrow, single, product, least + default as i64, !(x > 9) ^ true)
+    (
+        wide ^ x,
+        narrow,
+        single,
+        product,
+        least + default as i64,
+        !(x > 9) ^ true,
+    )
 }
 
 #[gpu]
@@ -168,7 +197,11 @@ fn structs(mut body: Body) -> (Body, Body) {
     let before = body;
     geometry::shift(&mut body.path[1], &REST.path[before.class as usize % 2]);
     body.tag.2 += body.class / 8;
-    let Body { class, path: [first, _], .. } = body;
+    let Body {
+        class,
+        path: [first, _],
+        ..
+    } = body;
     let other = Body {
         path: [Point(first.1, f32::from(class)), before.path[1]],
         class: class / 2,
@@ -219,7 +252,11 @@ fn arrays((mut items, index): ([i16; 6], usize)) -> ([i16; 6], [[i16; 3]; 2], i3
         items[5] += item;
     }
     grid[1][2] = items[index];
-    (items, grid, weigh(&items) + weigh(&PRIMES) + weigh(&[7]) + weigh(&[7, 7]))
+    (
+        items,
+        grid,
+        weigh(&items) + weigh(&PRIMES) + weigh(&[7]) + weigh(&[7, 7]),
+    )
 }
 
 #[gpu]

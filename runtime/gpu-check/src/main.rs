@@ -34,13 +34,19 @@ fn require_gpu() -> Outcome<&'static Gpu> {
 
 fn check(names: &[&str]) -> Outcome {
     let (all, mut failures) = (checks(), 0);
-    if let Some(name) = names.iter().find(|name| all.iter().all(|it| it.0 != **name)) {
+    if let Some(name) = names
+        .iter()
+        .find(|name| all.iter().all(|it| it.0 != **name))
+    {
         return Err(format!("there is no check `{name}`; `list` names them").into());
     }
     require_gpu()?;
     // Many inputs are meant to panic.
     std::panic::set_hook(Box::new(|_| {}));
-    for (name, check) in all.iter().filter(|it| names.is_empty() || names.contains(&it.0)) {
+    for (name, check) in all
+        .iter()
+        .filter(|it| names.is_empty() || names.contains(&it.0))
+    {
         let outcome = std::panic::catch_unwind(check).unwrap_or(Err("it panicked".into()));
         failures += usize::from(outcome.is_err());
         match outcome {

@@ -20,7 +20,12 @@ pub const CHECKS: &[Check] = &[
     ("random", random),
 ];
 
-type Casts = ((i8, i16, i32, i64, isize), (u8, u16, u32, u64, usize), f32, f64);
+type Casts = (
+    (i8, i16, i32, i64, isize),
+    (u8, u16, u32, u64, usize),
+    f32,
+    f64,
+);
 
 /// Defines `casts`, for the module's type `T`.
 macro_rules! casts {
@@ -205,5 +210,9 @@ fn draws(seed: u64) -> ((u32, u64, f32, f64), f64) {
 }
 
 fn random() -> crate::Outcome {
-    compare(draws, |rng| integer(rng, 64), |a, b| a.0 == b.0 && within(1e-13, a.1, b.1))
+    compare(
+        draws,
+        |rng| integer(rng, 64),
+        |a, b| a.0 == b.0 && within(1e-13, a.1, b.1),
+    )
 }

@@ -56,11 +56,17 @@ fn notes<T>(collection: PCollection<T>) -> Outcome<String> {
 fn large() -> Outcome {
     let doubled = numbers(60_000).gpu_map(spread).gpu_map(corners);
     equal(doubled.to_vec()?, (0..60_000).map(|x| 2 * x).collect())?;
-    equal(numbers(0).gpu_map(spread).gpu_map(corners).to_vec()?, vec![])
+    equal(
+        numbers(0).gpu_map(spread).gpu_map(corners).to_vec()?,
+        vec![],
+    )
 }
 
 fn chain() -> Outcome {
-    let sum = numbers(100_000).gpu_map(triple).gpu_map(widen).gpu_reduce(add);
+    let sum = numbers(100_000)
+        .gpu_map(triple)
+        .gpu_map(widen)
+        .gpu_reduce(add);
     equal(sum.to_vec()?, vec![(0..100_000).map(|x| 3 * x + 1).sum()])
 }
 
@@ -71,7 +77,9 @@ fn branches() -> Outcome {
     equal(both.to_vec()?, vec![12 * 4950])?;
     let (apart, together) = (notes(both)?, notes(tripled.gpu_map(triple))?);
     let are_right = apart.starts_with("ran on") && together.starts_with("2 steps ran together");
-    ensure(are_right && !apart.contains("CPU"), || format!("{apart}, and {together}"))
+    ensure(are_right && !apart.contains("CPU"), || {
+        format!("{apart}, and {together}")
+    })
 }
 
 fn reduce() -> Outcome {
@@ -90,7 +98,9 @@ fn look_up(index: u32, table: &[(u8, f64)]) -> f64 {
 }
 
 fn constants() -> Outcome {
-    let table: Vec<(u8, f64)> = (0..5000).map(|it| (it as u8, f64::from(it) / 8.0)).collect();
+    let table: Vec<(u8, f64)> = (0..5000)
+        .map(|it| (it as u8, f64::from(it) / 8.0))
+        .collect();
     let found = numbers(5000).gpu_map_with(&table, look_up);
     let expected: Vec<f64> = (0..5000).map(|it| look_up(it, &table)).collect();
     equal(found.to_vec()?, expected.clone())?;
@@ -108,11 +118,19 @@ fn windows() -> Outcome {
         Ok(described)
     };
     let latest = Window::global().timestamp_combiner(TimestampCombiner::Latest);
-    for window in [Window::global(), latest, Window::sliding("20s", "10s"), Window::sessions("2s")] {
+    for window in [
+        Window::global(),
+        latest,
+        Window::sliding("20s", "10s"),
+        Window::sessions("2s"),
+    ] {
         let input = timed.window_into(window);
         let (found, expected) = (input.gpu_map(widen), input.map(widen));
         equal(contexts(found)?, contexts(expected)?)?;
-        equal(contexts(found.gpu_reduce(add))?, contexts(expected.reduce_globally(add))?)?;
+        equal(
+            contexts(found.gpu_reduce(add))?,
+            contexts(expected.reduce_globally(add))?,
+        )?;
     }
     Ok(())
 }
@@ -124,15 +142,28 @@ fn stream() -> Outcome {
         .element(Timestamp::from_secs(2), 2)
         .watermark(Timestamp::from_secs(10))
         .element(Timestamp::from_secs(11), 10);
-    let events = Pipeline::new().test_stream(script).window_into(Window::fixed("10s"));
+    let events = Pipeline::new()
+        .test_stream(script)
+        .window_into(Window::fixed("10s"));
     equal(events.gpu_map(widen).gpu_reduce(add).to_vec()?, vec![5, 11])
 }
 
 /// The error has the element that the failing step of a chain was given.
 fn faults() -> Outcome {
     let inputs = Pipeline::new().create((0..3000).chain([500_000_000]).chain(0..3000));
-    let outcome = inputs.gpu_map(triple).gpu_map(triple).gpu_map(widen).to_vec();
-    fails_with(outcome, &["multiply with overflow", "steps.rs", "on element 1500000000"])?;
+    let outcome = inputs
+        .gpu_map(triple)
+        .gpu_map(triple)
+        .gpu_map(widen)
+        .to_vec();
+    fails_with(
+        outcome,
+        &[
+            "multiply with overflow",
+            "steps.rs",
+            "on element 1500000000",
+        ],
+    )?;
     equal(numbers(2).gpu_map(triple).to_vec()?, vec![0, 3])
 }
 
@@ -147,7 +178,9 @@ extern "C" __global__ void scale(const In* in, Out* out, unsigned rows,
 fn scale(launch: gpu::Launch) -> gpu::CudaFn<u32, u32> {
     // SAFETY: it writes numbers, to rows of the batch.
     let kernel = unsafe { gpu::CudaFn::new(SCALE, "scale") };
-    kernel.constants(&[1_u32, 2, 3, 4, 5]).launch(move |_| launch)
+    kernel
+        .constants(&[1_u32, 2, 3, 4, 5])
+        .launch(move |_| launch)
 }
 
 fn raw() -> Outcome {
@@ -156,11 +189,20 @@ fn raw() -> Outcome {
         block: [8, 4, 1],
         shared_bytes: 0,
     };
-    let found = numbers(9000).gpu_map(triple).gpu_par_do(scale(launch)).gpu_map(widen);
+    let found = numbers(9000)
+        .gpu_map(triple)
+        .gpu_par_do(scale(launch))
+        .gpu_map(widen);
     let scaled = |x: u32| (1 - x % 2) * x * (x % 5 + 1);
-    equal(found.to_vec()?, (0..9000).map(triple).map(scaled).map(widen).collect())?;
+    equal(
+        found.to_vec()?,
+        (0..9000).map(triple).map(scaled).map(widen).collect(),
+    )?;
     let after_a_fault = Pipeline::new().create([u32::MAX]).gpu_map(triple);
-    fails_with(after_a_fault.gpu_par_do(scale(launch)).to_vec(), &["overflow"])
+    fails_with(
+        after_a_fault.gpu_par_do(scale(launch)).to_vec(),
+        &["overflow"],
+    )
 }
 
 fn run_raw(source: &str) -> beamcell::Result<Vec<u32>> {
@@ -186,9 +228,14 @@ fn workloads() -> Outcome {
     let halves = Pipeline::new().create([3.0]).gpu_map(bench::halve);
     equal(halves.to_vec()?, vec![1.5])?;
     let options = Pipeline::new().create(bench::options(5000));
-    let found = options.gpu_map(bench::price).gpu_reduce(bench::add_prices).to_vec()?[0];
+    let found = options
+        .gpu_map(bench::price)
+        .gpu_reduce(bench::add_prices)
+        .to_vec()?[0];
     let expected = bench::options(5000).map(bench::price).sum();
-    ensure(within(1e-12, found, expected), || format!("{found} is not {expected}"))
+    ensure(within(1e-12, found, expected), || {
+        format!("{found} is not {expected}")
+    })
 }
 
 /// A trap ends CUDA's use in the process, and later steps go on without it.
@@ -200,5 +247,8 @@ fn lost() -> Outcome {
     ib::options().device(gpu::Device::Auto);
     equal(tripled.to_vec()?, vec![0, 3])?;
     let notes = notes(tripled)?;
-    ensure(notes.starts_with("ran on the CPU, since an earlier"), || notes)
+    ensure(
+        notes.starts_with("ran on the CPU, since an earlier"),
+        || notes,
+    )
 }

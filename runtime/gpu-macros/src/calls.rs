@@ -51,9 +51,10 @@ impl Lowering {
                     shadow: checked("new_rng", quote!(#path(#(#shadows),*)), it),
                 })
             }),
-            Some(owner) if is_capitalized(owner) => {
-                unsupported(path, "this call; only functions outside an `impl` can be marked")
-            }
+            Some(owner) if is_capitalized(owner) => unsupported(
+                path,
+                "this call; only functions outside an `impl` can be marked",
+            ),
             // Written with braces, the shadow compiles only if this is a tuple struct.
             _ if is_capitalized(name) => self.filled(it, |this, record| {
                 let values = this.parts(&it.args, |index| format!("{record}._{index}"))?;
@@ -63,7 +64,8 @@ impl Lowering {
             _ => {
                 let (c, shadows) = self.arguments(&it.args, Self::argument)?;
                 let support = support(path.span());
-                let callee = self.hole(quote_spanned!(path.span()=> #support::Hole::call::<#path>()));
+                let callee =
+                    self.hole(quote_spanned!(path.span()=> #support::Hole::call::<#path>()));
                 self.callees.push(path.clone());
                 Ok(Lowered {
                     c: self.call(&callee, &c),
@@ -99,7 +101,10 @@ impl Lowering {
         let (receiver, shadow) = if is_in(NUMBER_METHODS, name) {
             let Lowered { c, shadow } = self.place(at)?;
             let number = checked_in_place("scalar", &shadow, at);
-            (self.temporary(format!("bc::place({c})")), quote!((*#number)))
+            (
+                self.temporary(format!("bc::place({c})")),
+                quote!((*#number)),
+            )
         } else if is_in(RNG_METHODS, name) || name == "len" {
             let Lowered { c, shadow } = self.place(at)?;
             let check = if name == "len" { "sequence" } else { "rng" };

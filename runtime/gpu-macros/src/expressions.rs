@@ -151,8 +151,12 @@ impl Lowering {
                 (c, quote!(#shadow.#member))
             }
             Expr::Index(it) => {
-                let (Lowered { c, shadow }, index) = (self.place(&it.expr)?, self.value(&it.index)?);
-                self.call("bc::check_index", &[format!("bc::len({c})"), index.c.clone()]);
+                let (Lowered { c, shadow }, index) =
+                    (self.place(&it.expr)?, self.value(&it.index)?);
+                self.call(
+                    "bc::check_index",
+                    &[format!("bc::len({c})"), index.c.clone()],
+                );
                 let check = checked_in_place("sequence", &shadow, &it.expr);
                 let position = checked("index", index.shadow, &it.index);
                 let shadow = quote_spanned!(it.span()=> #shadow[{ #check; #position }]);
@@ -267,7 +271,11 @@ impl Lowering {
             let Lowered { c, shadow } = this.value(rest)?;
             let base = this.temporary(c);
             for index in 0..members.len() {
-                this.line(format!("{} = {};", field(&base, index), field(record, index)));
+                this.line(format!(
+                    "{} = {};",
+                    field(&base, index),
+                    field(record, index)
+                ));
             }
             this.line(format!("{record} = {base};"));
             Ok(quote!(#path { #(#members: #values,)* ..#shadow }))

@@ -177,8 +177,7 @@ impl Lowering {
     ) -> Result<Lowered> {
         let span = at.span();
         let (name, support) = (self.hole_variable(span), support(span));
-        self.preamble
-            .push(quote!(let #name = #support::Slot::NEW;));
+        self.preamble.push(quote!(let #name = #support::Slot::NEW;));
         let hole = self.hole(quote_spanned!(span=> #name.hole()));
         let Lowered { c, shadow } = build(self, &hole)?;
         let shadow = quote_spanned!(span=> #name.holds(#shadow));

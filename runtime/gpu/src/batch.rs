@@ -85,9 +85,14 @@ impl Chain {
     /// Each pass takes the type that the one before gives.
     pub unsafe fn new(gpu: &'static Gpu, passes: Vec<Arc<Pass>>) -> Arc<Chain> {
         let (_, others) = passes.split_last().expect("a chain has a pass");
-        assert!(!others.iter().any(|it| it.is_reduction()), "a reduction ends its chain");
+        assert!(
+            !others.iter().any(|it| it.is_reduction()),
+            "a reduction ends its chain"
+        );
         let sizes = passes.iter().map(|it| it.input_size.max(it.output_size));
-        let rows = (BATCH_BYTES / sizes.fold(1, usize::max)).clamp(1, MAX_ROWS).into();
+        let rows = (BATCH_BYTES / sizes.fold(1, usize::max))
+            .clamp(1, MAX_ROWS)
+            .into();
         Arc::new(Chain { gpu, passes, rows })
     }
 
@@ -185,7 +190,10 @@ impl Batch {
 
     /// Queues the copies and the kernels, and returns while they run.
     pub fn launch(&mut self) -> Result<()> {
-        assert!(!self.is_launched && self.rows > 0, "a batch with rows is launched once");
+        assert!(
+            !self.is_launched && self.rows > 0,
+            "a batch with rows is launched once"
+        );
         self.is_launched = true;
         // SAFETY: every buffer is the layout's, for at least this many rows. From here on nothing
         // touches the lane's memory without first waiting for its stream.
@@ -194,7 +202,10 @@ impl Batch {
 
     unsafe fn queue(&self) -> Result<()> {
         let (stream, host, report) = (&self.lane.stream, &self.lane.host, self.lane.device.address);
-        let (input_len, rows) = (self.rows * self.chain.passes[0].input_size, self.rows as u32);
+        let (input_len, rows) = (
+            self.rows * self.chain.passes[0].input_size,
+            self.rows as u32,
+        );
         // SAFETY: as in `launch`.
         unsafe {
             stream.fill(report, u8::MAX, REPORT_LEN)?;
@@ -215,7 +226,8 @@ impl Batch {
                 match &pass.kind {
                     Kind::Map => launch(Launch::per_row(rows), rows)?,
                     Kind::Reduce => {
-                        let rounds = std::iter::successors(Some(rows), |it| Some(it.div_ceil(FOLD)));
+                        let rounds =
+                            std::iter::successors(Some(rows), |it| Some(it.div_ceil(FOLD)));
                         for left in rounds.take_while(|&left| left > 1) {
                             launch(Launch::per_row(left.div_ceil(FOLD)), left)?;
                         }
@@ -254,7 +266,11 @@ impl Batch {
             4 => FaultKind::Panic,
             _ => return Ok(None),
         };
-        Ok(Some(((report >> 40) as usize, (report >> 8) as u32 as usize, kind)))
+        Ok(Some((
+            (report >> 40) as usize,
+            (report >> 8) as u32 as usize,
+            kind,
+        )))
     }
 
     /// # Safety

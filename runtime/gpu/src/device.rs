@@ -76,12 +76,17 @@ impl Gpu {
         }
         let image = self.nvrtc.compile(source, self.target)?;
         let name = CString::new(entry).map_err(|error| Error::Compile(error.to_string()))?;
-        let kernel = self.context.load(&image, &name).map_err(|error| match error {
-            Error::Driver("cuModuleGetFunction", why) if why.contains("NOT_FOUND") => {
-                Error::Compile(format!("it has no `extern \"C\" __global__ void {entry}(..)`"))
-            }
-            other => other,
-        })?;
+        let kernel = self
+            .context
+            .load(&image, &name)
+            .map_err(|error| match error {
+                Error::Driver("cuModuleGetFunction", why) if why.contains("NOT_FOUND") => {
+                    Error::Compile(format!(
+                        "it has no `extern \"C\" __global__ void {entry}(..)`"
+                    ))
+                }
+                other => other,
+            })?;
         kernels.insert(key, kernel);
         Ok(kernel)
     }
@@ -111,7 +116,10 @@ impl Gpu {
             // SAFETY: both sides have this length, and last until the wait is over.
             let upload = |_| unsafe { stream.upload(host.at(0), device.address, LEN) };
             let queued = (0..copies).try_for_each(upload);
-            stream.wait().and(queued).map(|()| started.elapsed().as_secs_f64())
+            stream
+                .wait()
+                .and(queued)
+                .map(|()| started.elapsed().as_secs_f64())
         };
         seconds(1)?;
         Ok((LEN * COPIES) as f64 / seconds(COPIES)?)

@@ -143,7 +143,11 @@ impl Context {
         self.enter()?;
         // SAFETY: the pointer is to a local. CUDA refuses a size of zero.
         unsafe { cuda!(cuMemAlloc_v2(&mut address, len.max(1)))? };
-        Ok(DeviceMemory { context, address, len })
+        Ok(DeviceMemory {
+            context,
+            address,
+            len,
+        })
     }
 
     pub fn pin(self, len: usize) -> Result<PinnedMemory> {
@@ -152,7 +156,11 @@ impl Context {
         // SAFETY: the pointer is to a local. No flags means ordinary cached memory.
         unsafe { cuda!(cuMemHostAlloc(&mut start, len.max(1), 0))? };
         let start = Handle(start);
-        Ok(PinnedMemory { context, start, len })
+        Ok(PinnedMemory {
+            context,
+            start,
+            len,
+        })
     }
 
     pub fn stream(self) -> Result<Stream> {
@@ -223,13 +231,23 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    pub unsafe fn upload(&self, from: *const MaybeUninit<u8>, to: Address, len: usize) -> Result<()> {
+    pub unsafe fn upload(
+        &self,
+        from: *const MaybeUninit<u8>,
+        to: Address,
+        len: usize,
+    ) -> Result<()> {
         self.context.enter()?;
         // SAFETY: as the caller promises.
         unsafe { cuda!(cuMemcpyHtoDAsync_v2(to, from.cast(), len, self.handle.0)) }
     }
 
-    pub unsafe fn download(&self, from: Address, to: *mut MaybeUninit<u8>, len: usize) -> Result<()> {
+    pub unsafe fn download(
+        &self,
+        from: Address,
+        to: *mut MaybeUninit<u8>,
+        len: usize,
+    ) -> Result<()> {
         self.context.enter()?;
         // SAFETY: as the caller promises.
         unsafe { cuda!(cuMemcpyDtoHAsync_v2(to.cast(), from, len, self.handle.0)) }
@@ -257,7 +275,9 @@ impl Stream {
         self.context.enter()?;
         // SAFETY: as the caller promises. The driver copies the arguments before it returns.
         unsafe {
-            cuda!(cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, pointers, extra))
+            cuda!(cuLaunchKernel(
+                function, gx, gy, gz, bx, by, bz, shared, stream, pointers, extra
+            ))
         }
     }
 

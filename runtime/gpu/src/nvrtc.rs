@@ -28,7 +28,14 @@ pub struct Nvrtc {
     version: (c_int, c_int),
     /// The compute capabilities that it has, such as 90 for 9.0.
     architectures: Vec<c_int>,
-    create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Texts, Texts) -> Status,
+    create: unsafe extern "C" fn(
+        *mut Program,
+        *const c_char,
+        *const c_char,
+        c_int,
+        Texts,
+        Texts,
+    ) -> Status,
     compile: unsafe extern "C" fn(Program, c_int, Texts) -> Status,
     destroy: unsafe extern "C" fn(*mut Program) -> Status,
     log: Output,
@@ -51,7 +58,11 @@ fn candidates(newest: c_int) -> Vec<PathBuf> {
         return vec![path.into()];
     }
     let variables = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"];
-    let mut roots: Vec<PathBuf> = variables.iter().flat_map(env::var_os).map(Into::into).collect();
+    let mut roots: Vec<PathBuf> = variables
+        .iter()
+        .flat_map(env::var_os)
+        .map(Into::into)
+        .collect();
     roots.push("/usr/local/cuda".into());
     let path = env::var_os("PATH").unwrap_or_default();
     let bins = env::split_paths(&path).filter(|bin| bin.is_absolute());
@@ -69,7 +80,9 @@ fn candidates(newest: c_int) -> Vec<PathBuf> {
             }
         }
     }
-    let names = (12..=newest.min(13)).rev().map(|it| format!("libnvrtc.so.{it}"));
+    let names = (12..=newest.min(13))
+        .rev()
+        .map(|it| format!("libnvrtc.so.{it}"));
     let files = |name: String| folders.iter().map(move |folder| folder.join(&name));
     names.flat_map(files).collect()
 }
@@ -102,7 +115,10 @@ impl Nvrtc {
             let library = Library::new(&path)?;
             let output = |name: &str| -> std::result::Result<Output, libloading::Error> {
                 let size = *library.get(format!("nvrtcGet{name}Size").as_bytes())?;
-                Ok(Output(size, *library.get(format!("nvrtcGet{name}").as_bytes())?))
+                Ok(Output(
+                    size,
+                    *library.get(format!("nvrtcGet{name}").as_bytes())?,
+                ))
             };
             let (mut version, mut count) = ((0, 0), 0);
             library.get::<Version>(b"nvrtcVersion")?(&mut version.0, &mut version.1);

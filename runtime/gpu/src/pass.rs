@@ -106,7 +106,9 @@ impl Pass {
     /// The function takes `input`, then a slice of the table's items if there is a table, and
     /// gives `output`.
     pub unsafe fn map(function: &Function, input: Ty, output: Ty, table: Option<Table>) -> Pass {
-        let slice = table.as_ref().map_or("", |_| ", bc::Slice<Constant>(table, table_len)");
+        let slice = table
+            .as_ref()
+            .map_or("", |_| ", bc::Slice<Constant>(table, table_len)");
         Pass::new(Kind::Map, ENTRY, input, output, table, |source| {
             let name = source.function(function);
             kernel(&format!("out[row] = {name}(fault, in[row]{slice});"))

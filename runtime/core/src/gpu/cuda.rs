@@ -93,6 +93,8 @@ impl<T> PCollection<T> {
         // SAFETY: as the caller of `CudaFn::new` promised.
         let pass = unsafe { Pass::raw(kernel, T::ty(), U::ty(), f.constants, f.launch) };
         let types = (Plain::of::<T>(), Plain::of::<U>());
-        PCollection::new(super::transforms::add(&f.entry, self.node, pass, types, f.on_cpu))
+        PCollection::new(super::transforms::add(
+            &f.entry, self.node, pass, types, f.on_cpu,
+        ))
     }
 }

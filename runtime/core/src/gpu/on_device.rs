@@ -60,7 +60,10 @@ impl OnDevice {
     /// The device knows only the kind of fault. Running the element on the CPU gives Rust's own
     /// message, and the place in the source.
     fn explain(&self, fault: Fault) -> Error {
-        let (step, mut cause) = (&self.steps[fault.pass], format!("{} on the GPU", fault.kind));
+        let (step, mut cause) = (
+            &self.steps[fault.pass],
+            format!("{} on the GPU", fault.kind),
+        );
         let (Some(bytes), Some(on_cpu)) = (fault.input, &step.on_cpu) else {
             return Error::Step(cause);
         };
@@ -69,7 +72,9 @@ impl OnDevice {
         unsafe { (step.input.extend)(&mut *input, &bytes) };
         let (mut encoder, mut element) = (Encoder::default(), String::new());
         let is_printed = input.encode(0..1, &mut encoder).is_ok()
-            && Reader(&encoder.into_bytes()).print_next(&mut element).is_ok();
+            && Reader(&encoder.into_bytes())
+                .print_next(&mut element)
+                .is_ok();
         let again = failure::catch(|| on_cpu(&mut *input, &mut *output));
         if let Err(Stop::Failed(error)) = again {
             cause = error.to_string();

@@ -73,7 +73,9 @@ pub(crate) fn place(plan: &mut Plan) -> Result<()> {
     let (choice, mut chains) = (choose()?, HashMap::<usize, Vec<Step>>::new());
     for (index, mut step) in steps {
         let gpu = match &choice {
-            Choice::Gpu(_) if step.pass.is_reduction() && !can_reduce_batches(&plan.steps[index]) => {
+            Choice::Gpu(_)
+                if step.pass.is_reduction() && !can_reduce_batches(&plan.steps[index]) =>
+            {
                 step.note = "reduced on the CPU".into();
                 None
             }
@@ -89,7 +91,10 @@ pub(crate) fn place(plan: &mut Plan) -> Result<()> {
         };
         let input = plan.steps[index].inputs[0];
         let is_private = plan.steps[input].consumers == [index] && !plan.targets.contains(&input);
-        let mut chain = chains.remove(&input).filter(|_| is_private).unwrap_or_default();
+        let mut chain = chains
+            .remove(&input)
+            .filter(|_| is_private)
+            .unwrap_or_default();
         if !chain.is_empty() {
             absorb(plan, input, index);
         }
@@ -106,6 +111,8 @@ fn absorb(plan: &mut Plan, earlier: usize, later: usize) {
     (step.work, step.consumers) = (None, Vec::new());
     let inputs = std::mem::take(&mut step.inputs);
     let consumers = plan.steps[inputs[0]].consumers.iter_mut();
-    consumers.filter(|it| **it == earlier).for_each(|it| *it = later);
+    consumers
+        .filter(|it| **it == earlier)
+        .for_each(|it| *it = later);
     plan.steps[later].inputs = inputs;
 }

@@ -41,7 +41,12 @@ pub(super) fn add(
         on_cpu,
         note: ON_THE_CPU.into(),
     };
-    graph::add(label, &[from], (output.empty)(), Transform::ParDo(Arc::new(step)))
+    graph::add(
+        label,
+        &[from],
+        (output.empty)(),
+        Transform::ParDo(Arc::new(step)),
+    )
 }
 
 impl<T> PCollection<T> {
@@ -134,7 +139,13 @@ impl<T> PCollection<T> {
         // SAFETY: the translation is that of `F`, whose bound gives its signature.
         let pass = unsafe { Pass::reduce(&function, T::ty()) };
         let (_folded, plain) = (Composite::open("gpu_reduce"), Plain::of::<T>());
-        let partial = add("gpu_reduce", self.node, pass, (plain, plain), Some(pass_on()));
+        let partial = add(
+            "gpu_reduce",
+            self.node,
+            pass,
+            (plain, plain),
+            Some(pass_on()),
+        );
         PCollection::<T>::new(partial).reduce_globally(f)
     }
 }

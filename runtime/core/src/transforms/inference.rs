@@ -74,7 +74,9 @@ impl<H: ModelHandler> SharedModel<H> {
     /// Checks that there is one inference for each example.
     fn run(&self, batch: &[H::Example]) -> Result<Vec<H::Inference>> {
         let model = self.load().map_err(failed("cannot load the model"))?;
-        let inferences = self.infer(&model, batch).map_err(failed("the model failed"))?;
+        let inferences = self
+            .infer(&model, batch)
+            .map_err(failed("the model failed"))?;
         check_count(batch.len(), inferences.len()).map(|()| inferences)
     }
 }
@@ -138,7 +140,10 @@ struct Instance {
 impl ParDo for RunInference {
     fn start(self: Arc<Self>) -> Result<Box<dyn Operator>> {
         let waiting = Batch::new((self.input)());
-        Ok(Box::new(Instance { step: self, waiting }))
+        Ok(Box::new(Instance {
+            step: self,
+            waiting,
+        }))
     }
 
     fn nature(&self) -> Nature {
@@ -180,7 +185,12 @@ impl Operator for Instance {
 #[inline(never)]
 fn add(from: NodeId, output: Box<dyn Elements>, mut step: RunInference) -> NodeId {
     step.batch_size = step.batch_size.max(1);
-    graph::add("run_inference", &[from], output, Transform::ParDo(Arc::new(step)))
+    graph::add(
+        "run_inference",
+        &[from],
+        output,
+        Transform::ParDo(Arc::new(step)),
+    )
 }
 
 fn predictions<E, I>(examples: Vec<E>, all: Vec<I>) -> impl Iterator<Item = Prediction<E, I>> {
