@@ -7,6 +7,7 @@ from pathlib import Path
 import cells
 import corpus
 import engine
+import gpu
 import long_session
 import tables
 from nexmark.measure import measure as measure_nexmark
@@ -17,6 +18,7 @@ GROUPS = {
     "engine": engine.measure,
     "nexmark": measure_nexmark,
     "tables": tables.measure,
+    "gpu": gpu.measure,
     "session": long_session.measure,
 }
 

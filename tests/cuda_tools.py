@@ -4,53 +4,53 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 from collections import defaultdict
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-import pytest
+from conftest import REPOSITORY, skip_if_missing
 
-HERE = Path(__file__).parent
-
-
-def missing(what):
-    (pytest.fail if os.environ.get("BEAMCELL_REQUIRE_TOOLS") else pytest.skip)(
-        f"{what} is not installed"
-    )
+FAKE = REPOSITORY / "tests/fake_cuda"
+# Hides any real GPU.
+NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
 
 
-def build_check_program():
-    command = ["cargo", "build", "--locked", "--package=beamcell-gpu-check"]
+@cache
+def check_program(*options):
+    command = ["cargo", "build", "--locked", "--package=beamcell-gpu-check", *options]
     output = subprocess.check_output(
-        [*command, "--message-format=json-render-diagnostics"], cwd=HERE.parent, text=True
+        [*command, "--message-format=json-render-diagnostics"], cwd=REPOSITORY, text=True
     )
     (program,) = filter(None, (json.loads(it).get("executable") for it in output.splitlines()))
     return program
 
 
 def real_nvrtc():
-    try:
-        files = metadata.files("nvidia-cuda-nvrtc-cu12")
-    except metadata.PackageNotFoundError:
-        missing("nvidia-cuda-nvrtc-cu12")
-    return next(str(file.locate()) for file in files if file.name == "libnvrtc.so.12")
+    found = list(metadata.distributions(name="nvidia-cuda-nvrtc-cu12"))
+    skip_if_missing(not found and "nvidia-cuda-nvrtc-cu12 is not installed")
+    return next(str(it.locate()) for it in found[0].files if it.name == "libnvrtc.so.12")
 
 
-def build_fake_driver(folder):
-    if not shutil.which("c++"):
-        missing("A C++ compiler")
-    header = f'-DDEVICE_HEADER="{HERE / "fake_cuda/device.h"}"'
-    command = ["c++", "-std=c++17", "-shared", "-fPIC", header, HERE / "fake_cuda/cuda.cpp"]
-    subprocess.run([*command, "-o", folder / "libcuda.so", "-ldl"], check=True)
-    return folder / "libcuda.so"
+@cache
+def driver_folder():
+    """Has the fake `libcuda.so`, until the process ends."""
+    skip_if_missing(not shutil.which("c++") and "there is no C++ compiler")
+    folder = tempfile.TemporaryDirectory()
+    header = f'-DDEVICE_HEADER="{FAKE / "device.h"}"'
+    command = ["c++", "-std=c++17", "-shared", "-fPIC", header, FAKE / "cuda.cpp"]
+    subprocess.run([*command, "-o", Path(folder.name, "libcuda.so"), "-ldl"], check=True)
+    return folder
 
 
 class FakeGpu:
     """One use of the driver in fake_cuda, which runs the generated C on the host."""
 
-    def __init__(self, driver, folder):
+    def __init__(self, folder):
         folder.mkdir()
         self.folder = folder
+        driver = Path(driver_folder().name, "libcuda.so")
         self.env = os.environ | {
             "LD_LIBRARY_PATH": str(driver.parent),
             "BEAMCELL_NVRTC": str(driver),
@@ -66,10 +66,11 @@ class FakeGpu:
             sizes[what].append(int(size))
         return sizes
 
-    def compile_with_real_nvrtc(self, program):
+    def compile_with_real_nvrtc(self):
         """Compiles every kernel that has run here."""
         sources = sorted(self.folder.glob("*.cu"))
         env = os.environ | {"BEAMCELL_NVRTC": real_nvrtc()}
-        done = subprocess.run([program, "compile", *sources], env=env, capture_output=True)
+        command = [check_program(), "compile", *sources]
+        done = subprocess.run(command, env=env, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
         assert done.stdout.count(b"bytes of PTX") == len(sources) > 0

@@ -5,22 +5,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from cuda_tools import FakeGpu, build_check_program, build_fake_driver, real_nvrtc
+from cuda_tools import FakeGpu, check_program, real_nvrtc
 
-
-@pytest.fixture(scope="module")
-def program():
-    return build_check_program()
-
-
-@pytest.fixture(scope="module")
-def driver(tmp_path_factory):
-    return build_fake_driver(tmp_path_factory.mktemp("driver"))
+pytestmark = pytest.mark.xdist_group("gpu-check")
 
 
 @pytest.fixture
-def gpu(driver, tmp_path):
-    return FakeGpu(driver, tmp_path / "gpu")
+def program():
+    return check_program()
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    return FakeGpu(tmp_path / "gpu")
 
 
 def run(program, env, *arguments):
@@ -37,7 +34,7 @@ def check(program, env, *names):
 
 def test_generated_c_equals_rust_and_compiles_with_nvrtc(program, gpu):
     assert check(program, gpu.env) == run(program, gpu.env, "list").stdout.split() != []
-    gpu.compile_with_real_nvrtc(program)
+    gpu.compile_with_real_nvrtc()
 
 
 def test_a_chain_sends_its_input_once_and_gets_back_only_sums(program, gpu):

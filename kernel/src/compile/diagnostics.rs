@@ -150,6 +150,13 @@ impl Diagnostic {
                      kind of number, say so in {cell}, as in `let {name}: usize = ..`"
                 ));
             }
+            // A marked function's translation names each function that it calls as a type.
+            _ if says("expected type, found function") && unit.names.has_path("gpu") => {
+                return Some(format!(
+                    "`{}` is not marked `#[gpu]`, so a marked function cannot call it",
+                    marked?
+                ));
+            }
             _ if self.code() == "E0514" => "the compiler has changed; restart the kernel",
             _ => {
                 return unit

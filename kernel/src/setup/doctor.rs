@@ -27,6 +27,16 @@ fn path(found: Option<impl AsRef<std::path::Path>>, cure: &str) -> Result<String
         .ok_or(cure.into())
 }
 
+/// What GPU steps need. Without it they run on the CPU.
+fn check_gpu(report: &mut Report) {
+    let driver = beamcell_gpu::describe_driver();
+    let nvrtc = beamcell_gpu::Nvrtc::find(driver.as_ref().ok().map(|it| it.1));
+    let driver = driver.map_err(|why| format!("{why}, so GPU steps run on the CPU"));
+    report.check("GPU driver", false, driver.map(|it| it.0));
+    let nvrtc = nvrtc.map_err(|why| why.to_string());
+    report.check("NVRTC", false, nvrtc.map(|it| it.describe()));
+}
+
 pub fn run(home: &Home) -> Result<()> {
     let mut report = Report::default();
     let cure = "install gcc or clang; on Debian, build-essential";
@@ -96,6 +106,7 @@ pub fn run(home: &Home) -> Result<()> {
         false,
         path(lab::jupyter_lab(home), "`beamcell lab` installs it"),
     );
+    check_gpu(&mut report);
     ensure!(
         report.missing == 0,
         "{} of these are missing",

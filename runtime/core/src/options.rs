@@ -1,5 +1,6 @@
 //! Settings for every pipeline in the process.
 
+use crate::gpu::Device;
 use crate::{Error, IntoDuration, Result, Timestamp};
 use parking_lot::RwLock;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ pub struct Options(pub(crate) ());
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub workers: usize,
+    pub device: Device,
     pub memory_budget: u64,
     pub disk_budget: u64,
     pub spill_dir: PathBuf,
@@ -28,6 +30,7 @@ pub(crate) struct Settings {
 static SETTINGS: LazyLock<RwLock<Settings>> = LazyLock::new(|| {
     RwLock::new(Settings {
         workers: std::thread::available_parallelism().map_or(1, usize::from),
+        device: Device::Auto,
         memory_budget: physical_memory() / 4,
         disk_budget: 16 << 30,
         spill_dir: std::env::temp_dir(),
@@ -77,6 +80,12 @@ impl Options {
     /// How many threads run a pipeline, from 1 to 1,024. The default is one for each core.
     pub fn workers(self, count: usize) -> Self {
         SETTINGS.write().workers = count.clamp(1, 1024);
+        self
+    }
+
+    /// Where GPU steps run from now on. The default is [`Device::Auto`]. Cached results stay.
+    pub fn device(self, device: Device) -> Self {
+        SETTINGS.write().device = device;
         self
     }
 

@@ -1,4 +1,4 @@
-//! The benchmarks. `benches/gpu/beside_numba.py` does the same work, and reads these lines.
+//! The benchmarks. `benches/beside_numba_cuda.py` does the same work, and reads these lines.
 
 use crate::Outcome;
 use beamcell::Element;
@@ -6,9 +6,9 @@ use beamcell::prelude::*;
 use beamcell_gpu::Gpu;
 use std::time::Instant;
 
-const SEEDS: u64 = 1 << 20;
+pub const SEEDS: u32 = 1 << 20;
 const SAMPLES_EACH: u32 = 1 << 14;
-const FLOATS: usize = 1 << 28;
+const FLOATS: u32 = 1 << 28;
 const OPTIONS: u32 = 1 << 24;
 
 #[gpu]
@@ -78,20 +78,20 @@ fn time<T: Element>(build: impl Fn() -> PCollection<T>) -> Outcome<(f64, T)> {
     Ok((seconds[2], result))
 }
 
-pub fn run(gpu: &Gpu) -> Outcome {
-    let p = Pipeline::new();
-    let (seconds, total) = time(|| p.create(0..SEEDS).gpu_map(hits).gpu_reduce(add_counts))?;
-    let pi = 4.0 * total as f64 / SEEDS as f64 / f64::from(SAMPLES_EACH);
+pub fn run(gpu: &Gpu, divisor: u32) -> Outcome {
+    let (p, seeds) = (Pipeline::new(), u64::from(SEEDS / divisor));
+    let (seconds, total) = time(|| p.create(0..seeds).gpu_map(hits).gpu_reduce(add_counts))?;
+    let pi = 4.0 * total as f64 / seeds as f64 / f64::from(SAMPLES_EACH);
     println!("pi: {seconds:.6} s, result {pi}");
 
-    let all = p.create(options(OPTIONS));
+    let all = p.create(options(OPTIONS / divisor));
     let (seconds, total) = time(|| all.gpu_map(price).gpu_reduce(add_prices))?;
     println!("options: {seconds:.6} s, result {total}");
 
-    let floats = p.create(vec![1.0; FLOATS]);
+    let floats = p.create(vec![1.0; (FLOATS / divisor) as usize]);
     let (seconds, count) = time(|| floats.gpu_map(halve).count_globally())?;
     println!("map: {seconds:.6} s, result {count}");
-    let (speed, bus) = ((4 * FLOATS) as f64 / seconds, gpu.upload_bandwidth()?);
+    let (speed, bus) = ((4 * count) as f64 / seconds, gpu.upload_bandwidth()?);
     let (share, speed, bus) = (100.0 * speed / bus, speed / 1e9, bus / 1e9);
     println!(
         "The map took in {speed:.1} GB/s: {share:.0}% of the bus's {bus:.1} GB/s. The target is 70%."

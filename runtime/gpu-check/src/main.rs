@@ -14,7 +14,7 @@ const USAGE: &str = "usage: beamcell-gpu-check [COMMAND]
   (none)             the benchmarks, and then all the checks
   check [NAME...]    the checks, which compare the GPU with the CPU
   list               the names of the checks
-  bench              the benchmarks
+  bench [DIVISOR]    the benchmarks, on that many times fewer elements
   compile FILE...    compiles CUDA C to PTX and to machine code, which needs no GPU";
 
 /// An error says what differed.
@@ -82,7 +82,11 @@ fn run(arguments: &[&str]) -> Outcome {
             checks().iter().for_each(|check| println!("{}", check.0));
             Ok(())
         }
-        ["bench"] => bench::run(require_gpu()?),
+        ["bench"] => run(&["bench", "1"]),
+        ["bench", divisor] => match divisor.parse() {
+            Ok(divisor @ 1..=bench::SEEDS) => bench::run(require_gpu()?, divisor),
+            _ => Err(format!("the divisor is from 1 to {}", bench::SEEDS).into()),
+        },
         ["compile", files @ ..] => compile(files),
         _ => Err(USAGE.into()),
     }

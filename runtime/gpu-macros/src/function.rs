@@ -21,7 +21,6 @@ pub fn mark(function: &ItemFn) -> TokenStream {
             #support::submit! {
                 #support::Registration {
                     item: || ::core::any::Any::type_id(&#name),
-                    file: ::core::file!(),
                     describe: <#name as #support::Marked>::describe,
                 }
             }

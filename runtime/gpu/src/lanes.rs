@@ -5,9 +5,8 @@
 use crate::Result;
 use crate::driver::{Context, DeviceMemory, PinnedMemory, Stream};
 use parking_lot::{Condvar, Mutex};
-use std::cell::Cell;
-use std::marker::PhantomData;
 use std::ops::Deref;
+use std::thread::{self, ThreadId};
 
 pub(crate) struct Lane {
     pub stream: Stream,
@@ -24,19 +23,15 @@ pub(crate) struct Lanes {
 #[derive(Default)]
 struct Pool {
     idle: Vec<Lane>,
-    leased: usize,
+    /// For each lane on lease, the thread that took it.
+    holders: Vec<ThreadId>,
 }
 
-thread_local! {
-    /// How many lanes this thread has on lease.
-    static HELD: Cell<usize> = const { Cell::new(0) };
-}
-
-/// A lane, until this is dropped. It stays on its thread.
+/// A lane, until this is dropped.
 pub(crate) struct Lease {
     lanes: &'static Lanes,
     lane: Option<Lane>,
-    thread: PhantomData<*const ()>,
+    holder: ThreadId,
 }
 
 impl Lanes {
@@ -63,12 +58,12 @@ impl Lanes {
                 })?
             }
         };
-        pool.leased += 1;
-        HELD.set(HELD.get() + 1);
+        let holder = thread::current().id();
+        pool.holders.push(holder);
         Ok(Lease {
             lanes: self,
             lane: Some(lane),
-            thread: PhantomData,
+            holder,
         })
     }
 
@@ -82,7 +77,7 @@ impl Lanes {
 
     /// Whether just one lane is on lease.
     pub fn is_alone(&self) -> bool {
-        self.pool.lock().leased == 1
+        self.pool.lock().holders.len() == 1
     }
 
     pub fn free_idle(&self) {
@@ -94,7 +89,7 @@ impl Lanes {
     pub fn wait_for_one(&self) -> bool {
         let mut pool = self.pool.lock();
         if pool.idle.is_empty() {
-            if pool.leased == 0 || HELD.get() > 0 {
+            if pool.holders.is_empty() || pool.holders.contains(&thread::current().id()) {
                 return false;
             }
             self.returned.wait(&mut pool);
@@ -117,8 +112,8 @@ impl Drop for Lease {
         let lane = self.lane.take().filter(|lane| lane.stream.wait().is_ok());
         let mut pool = self.lanes.pool.lock();
         pool.idle.extend(lane);
-        pool.leased -= 1;
-        HELD.set(HELD.get() - 1);
+        let own = pool.holders.iter().position(|&it| it == self.holder);
+        pool.holders.swap_remove(own.expect("a lease has a holder"));
         self.lanes.returned.notify_all();
     }
 }

@@ -61,20 +61,30 @@ impl Hole {
 /// Leads from a function's own type, which is all that a transform is given, to its translation.
 pub struct Registration {
     pub item: fn() -> TypeId,
-    pub file: &'static str,
     pub describe: fn() -> Function,
 }
 
 inventory::collect!(Registration);
 
-/// The translation of the function whose type is `item`, for a caller in `file`.
+/// The translation of a function. `item` is `TypeId::of`, for the function's type.
 ///
 /// A notebook compiles a function anew into each cell that needs it, and every version has the same
-/// type. The caller's own is the one in its file.
-pub fn find(item: TypeId, file: &str) -> Option<Function> {
-    let versions = inventory::iter::<Registration>().filter(|it| (it.item)() == item);
-    let version = versions.min_by_key(|it| it.file != file);
-    version.map(|it| (it.describe)())
+/// type, marked or not. The caller's version is the one in the library that `item` is in.
+pub fn find(item: fn() -> TypeId) -> Option<Function> {
+    let (id, library) = (item(), library_of(item as *const ()));
+    let mut versions = inventory::iter::<Registration>().filter(|it| (it.item)() == id);
+    let own = versions.find(|&it| library_of(std::ptr::from_ref(it).cast()) == library);
+    own.map(|it| (it.describe)())
+}
+
+/// Where the library or program that holds the address is loaded. In a static program this is 0.
+fn library_of(address: *const ()) -> usize {
+    // SAFETY: the struct is all pointers, which may be null, and `dladdr` reads no address.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        libc::dladdr(address.cast(), &mut info);
+        info.dli_fbase.addr()
+    }
 }
 
 /// Learns the type of an expression in the shadow.

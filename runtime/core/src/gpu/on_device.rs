@@ -10,6 +10,7 @@ use crate::display::shorten;
 use crate::engine::emitter::Outlet;
 use crate::engine::failure::{self, Stop};
 use crate::engine::operator::{Operator, ParDo};
+use crate::graph::Node;
 use crate::windows::Stamps;
 use crate::{Error, Result};
 use beamcell_gpu::{Chain, Fault, Gpu, Outcome};
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub(super) struct OnDevice {
     steps: Vec<Step>,
+    nodes: Vec<Node>,
     chain: Arc<Chain>,
     note: String,
 }
@@ -40,7 +42,8 @@ fn failed(error: beamcell_gpu::Error) -> Error {
 
 impl OnDevice {
     /// Each of the steps feeds the next in the graph.
-    pub fn new(gpu: &'static Gpu, steps: Vec<Step>) -> OnDevice {
+    pub fn new(gpu: &'static Gpu, steps: Vec<(Step, Node)>) -> OnDevice {
+        let (steps, nodes): (Vec<Step>, Vec<Node>) = steps.into_iter().unzip();
         let passes = steps.iter().map(|step| step.pass.clone()).collect();
         OnDevice {
             // SAFETY: an edge of the graph has one element type.
@@ -50,6 +53,7 @@ impl OnDevice {
                 count => format!("{count} steps ran together on {}", gpu.name()),
             },
             steps,
+            nodes,
         }
     }
 
@@ -57,15 +61,25 @@ impl OnDevice {
         &self.steps[self.steps.len() - 1]
     }
 
+    /// The engine blames the chain's last step, so this names any other.
+    fn explain(&self, fault: Fault) -> Error {
+        let earlier = self.nodes[..self.nodes.len() - 1].get(fault.pass);
+        let place = earlier.map_or(String::new(), |node| {
+            let (title, location) = (node.title(), &node.location);
+            format!("\n  in step `{title}` ({location}), which ran as a part of the one below")
+        });
+        Error::Step(self.cause(fault) + &place)
+    }
+
     /// The device knows only the kind of fault. Running the element on the CPU gives Rust's own
     /// message, and the place in the source.
-    fn explain(&self, fault: Fault) -> Error {
+    fn cause(&self, fault: Fault) -> String {
         let (step, mut cause) = (
             &self.steps[fault.pass],
             format!("{} on the GPU", fault.kind),
         );
         let (Some(bytes), Some(on_cpu)) = (fault.input, &step.on_cpu) else {
-            return Error::Step(cause);
+            return cause;
         };
         let (mut input, mut output) = ((step.input.empty)(), (step.output.empty)());
         // SAFETY: this is the pass's input, which the host or a pass that succeeded wrote.
@@ -82,7 +96,7 @@ impl OnDevice {
         if is_printed {
             cause += &format!("\n  on element {}", shorten(&element, 300));
         }
-        Error::Step(cause)
+        cause
     }
 }
 

@@ -4,10 +4,9 @@ use super::Step;
 use super::on_device::OnDevice;
 use super::step::ON_THE_CPU;
 use crate::engine::plan::{self, Plan, Work};
-use crate::options::Options;
+use crate::graph::Node;
 use crate::{Error, Result, TimestampCombiner};
 use beamcell_gpu::Gpu;
-use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -21,24 +20,13 @@ pub enum Device {
     Gpu,
 }
 
-static DEVICE: Mutex<Device> = Mutex::new(Device::Auto);
-
-impl Options {
-    /// Where GPU steps run from now on. The default is [`Device::Auto`]. Cached results stay.
-    pub fn device(self, device: Device) -> Self {
-        *DEVICE.lock() = device;
-        self
-    }
-}
-
 enum Choice {
     Gpu(&'static Gpu),
     /// With the note that says so.
     Cpu(String),
 }
 
-fn choose() -> Result<Choice> {
-    let device = *DEVICE.lock();
+fn choose(device: Device) -> Result<Choice> {
     match (device, (device != Device::Cpu).then(Gpu::get)) {
         (_, Some(Ok(gpu))) => Ok(Choice::Gpu(gpu)),
         (Device::Gpu, Some(Err(why))) => Err(Error::Invalid(format!(
@@ -70,7 +58,8 @@ pub(crate) fn place(plan: &mut Plan) -> Result<()> {
     if steps.is_empty() {
         return Ok(());
     }
-    let (choice, mut chains) = (choose()?, HashMap::<usize, Vec<Step>>::new());
+    let choice = choose(plan.settings.device)?;
+    let mut chains = HashMap::<usize, Vec<(Step, Node)>>::new();
     for (index, mut step) in steps {
         let gpu = match &choice {
             Choice::Gpu(_)
@@ -98,7 +87,7 @@ pub(crate) fn place(plan: &mut Plan) -> Result<()> {
         if !chain.is_empty() {
             absorb(plan, input, index);
         }
-        chain.push(step);
+        chain.push((step, plan.steps[index].node.clone()));
         plan.steps[index].work = Some(Work::ParDo(Arc::new(OnDevice::new(gpu, chain.clone()))));
         chains.insert(index, chain);
     }

@@ -7,15 +7,13 @@ use crate::{Element, Error, PCollection};
 use beamcell_gpu::support::{self, Function};
 use beamcell_gpu::{Pass, Table, Value};
 use std::any::{TypeId, type_name};
-use std::panic::Location;
 use std::sync::Arc;
 
 /// The translation of the function whose type this is. Fails the cell if it has none.
 #[track_caller]
 #[inline(never)]
-fn translation(item: TypeId, name: &str) -> Function {
-    let found = support::find(item, Location::caller().file());
-    or_fail(found.ok_or_else(|| {
+fn translation(item: fn() -> TypeId, name: &str) -> Function {
+    or_fail(support::find(item).ok_or_else(|| {
         Error::Invalid(match short_type_name(name) {
             name if name.chars().all(|c| c.is_alphanumeric() || c == '_') => {
                 format!("`{name}` cannot run on a GPU; write `#[gpu]` above its definition")
@@ -70,7 +68,7 @@ impl<T> PCollection<T> {
         T: Element + Value,
         U: Element + Value,
     {
-        let function = translation(TypeId::of::<F>(), type_name::<F>());
+        let function = translation(TypeId::of::<F>, type_name::<F>());
         // SAFETY: the translation is that of `F`, whose bound gives its signature.
         let pass = unsafe { Pass::map(&function, T::ty(), U::ty(), None) };
         let types = (Plain::of::<T>(), Plain::of::<U>());
@@ -103,7 +101,7 @@ impl<T> PCollection<T> {
         C: Value,
         U: Element + Value,
     {
-        let function = translation(TypeId::of::<F>(), type_name::<F>());
+        let function = translation(TypeId::of::<F>, type_name::<F>());
         let constants = Arc::<[C]>::from(constants);
         let table = Some(Table::new(constants.clone()));
         // SAFETY: the translation is that of `F`, whose bound gives its signature.
@@ -135,7 +133,7 @@ impl<T> PCollection<T> {
         F: Fn(T, T) -> T + Send + Sync + 'static,
         T: Element + Value,
     {
-        let function = translation(TypeId::of::<F>(), type_name::<F>());
+        let function = translation(TypeId::of::<F>, type_name::<F>());
         // SAFETY: the translation is that of `F`, whose bound gives its signature.
         let pass = unsafe { Pass::reduce(&function, T::ty()) };
         let (_folded, plain) = (Composite::open("gpu_reduce"), Plain::of::<T>());

@@ -78,12 +78,13 @@ impl PipelineInfo {
 
         // A missing file leaves the steps after it not cached.
         let _ = ancestry.open(1);
-        for (info, step) in steps.iter_mut().zip(&ancestry.steps) {
+        // A step that is not cached has its notes in the results that came of it.
+        let mut tallies = Tallies::new();
+        for (info, step) in steps.iter_mut().zip(&ancestry.steps).rev() {
             let cached = cache::get(step.lineage);
             info.rows = cached.as_ref().map(|cached| cached.rows);
-            if let Some(cached) = &cached {
-                info.notes = notes(step, &ancestry, &cached.tallies);
-            }
+            tallies.extend(cached.iter().flat_map(|cached| cached.tallies.clone()));
+            info.notes = notes(step, &ancestry, &tallies);
             info.state = match cached.filter(|cached| cached.is_whole()) {
                 _ if info.state == State::Stale => State::Stale,
                 Some(cached) if cached.data.is_on_disk() => State::Spilled,
