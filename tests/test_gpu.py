@@ -111,6 +111,8 @@ REFUSED = [
     ("let f = |y: u32| y;", "|y: u32| y", "cannot have a closure"),
     ("let root = x.isqrt();", "isqrt", "a call to the method `isqrt`"),
     ("let wide = x as u128;", "x as u128", "a GPU cannot hold `u128`"),
+    ("#[cfg(false)] { return 0; }", "[cfg(false)]", "cannot have `#[cfg]`"),
+    ("match x { lower => return 0, _ => {} }", "lower", "cannot shadow constants"),
     ("let y = plain(x);", "plain", "`plain` is not marked `#[gpu]`"),
     ("let y = bad(x);", "bad", "recursion; write a loop"),
 ]
@@ -118,7 +120,7 @@ REFUSED = [
 
 def test_what_a_gpu_cannot_do_is_an_error_at_its_place_in_the_cell(without_gpu):
     kernel = without_gpu
-    kernel.run("fn plain(x: u32) -> u32 { x }")
+    kernel.run("fn plain(x: u32) -> u32 { x } const lower: u32 = 1;")
     for line, part, message in REFUSED:
         error = kernel.fail(f"#[gpu]\nfn bad(x: u32) -> u32 {{\n{line}\nx\n}}")
         marker = " " * line.index(part) + "^" * len(part)

@@ -39,6 +39,11 @@ pub const CHECKS: &[Check] = &[
 
 /// Each literal has its type from a later use, or else Rust's default.
 #[gpu]
+#[expect(
+    clippy::nonminimal_bool,
+    clippy::unnecessary_cast,
+    reason = "these forms are under test"
+)]
 fn inferred(x: u64) -> (u64, u8, f32, f64, i64, bool) {
     let (mut wide, mut narrow, mut single, double) = (1, 250, 0.1, 0.1);
     wide <<= 40;

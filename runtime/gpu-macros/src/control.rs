@@ -78,9 +78,6 @@ impl Lowering {
     }
 
     fn local(&mut self, it: &syn::Local) -> Result<TokenStream> {
-        if let Some(attribute) = it.attrs.iter().find(|it| it.path().is_ident("cfg")) {
-            return unsupported(attribute, "`#[cfg]`");
-        }
         let Some(init) = &it.init else {
             return unsupported(it, "a `let` without a value");
         };

@@ -1,7 +1,7 @@
 //! A marked function: its signature, and the items that go beside it.
 
 use crate::lowering::{Lowering, UNIT, ascii, support, unsupported};
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{FnArg, ItemFn, Result, ReturnType, Signature, Type};
@@ -58,10 +58,27 @@ fn check_signature(signature: &Signature) -> Result<()> {
     }
 }
 
+/// A macro sees the code that a `#[cfg]` leaves out, so the GPU would run it.
+fn refuse_cfg(tokens: TokenStream) -> Result<()> {
+    let mut is_attribute = false;
+    for token in tokens {
+        if let TokenTree::Group(group) = &token {
+            if is_attribute && group.stream().to_string().starts_with("cfg") {
+                return unsupported(group, "`#[cfg]`");
+            }
+            refuse_cfg(group.stream())?;
+        }
+        is_attribute = matches!(token, TokenTree::Punct(it) if it.as_char() == '#');
+    }
+    Ok(())
+}
+
 /// The body of `Marked::describe`, and the functions that this one calls.
 fn describe(function: &ItemFn) -> Result<(TokenStream, Vec<syn::Path>)> {
     let signature = &function.sig;
     check_signature(signature)?;
+    let block = &function.block;
+    refuse_cfg(quote!(#signature #block))?;
     let mut this = Lowering::default();
     let hole = |this: &mut Lowering, kind: &str, ty: &Type| {
         let (support, kind) = (support(ty.span()), syn::Ident::new(kind, ty.span()));
@@ -90,7 +107,7 @@ fn describe(function: &ItemFn) -> Result<(TokenStream, Vec<syn::Path>)> {
         ReturnType::Default => UNIT.into(),
         ReturnType::Type(..) => format!("{c_output}()"),
     });
-    let body = this.braced("", |this| this.block(&function.block, Some(&result)))?;
+    let body = this.braced("", |this| this.block(block, Some(&result)))?;
     this.line(format!("return {result};"));
 
     let mut callees = this.callees.iter();

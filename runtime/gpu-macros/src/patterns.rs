@@ -23,6 +23,12 @@ impl Lowering {
                 if let Some((_, pattern)) = &it.subpat {
                     self.bind(pattern, value, otherwise)?;
                 }
+                if otherwise.is_some() {
+                    // If the name is a constant's, whatever its case, this does not compile.
+                    let name = &it.ident;
+                    self.preamble
+                        .push(quote::quote!(let _ = |mut #name: ()| ();));
+                }
                 self.declare(&it.ident, value);
                 return Ok(());
             }
