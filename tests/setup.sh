@@ -9,5 +9,5 @@ export JUPYTER_PATH=$work/venv/share/jupyter
 [ -x "$work/venv/bin/pip" ] || python3 -m venv "$work/venv"
 pip install --quiet --requirement tests/requirements.txt
 source tests/services/install.sh
-cargo build --release --locked
+cargo build --release --locked --package beamcell-kernel
 beamcell install --sys-prefix
