@@ -3,6 +3,10 @@
 //! Magics stand on the first lines of a cell, before any Rust, where `%`, `:` and `!` can mean
 //! nothing else. One table feeds parsing, `%help` and completion.
 
+mod sql;
+
+pub use sql::{SQL_HELP, Sql};
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Magic {
     Help,
@@ -21,6 +25,8 @@ pub enum Magic {
     Vars,
     Refresh,
     Recover,
+    Sql(Sql),
+    SqlHelp,
 }
 
 pub struct Declaration {
@@ -37,6 +43,18 @@ pub const MAGICS: &[Declaration] = &[
         arguments: "",
         help: "lists the magics",
         parse: |arguments, _| arguments.is_empty().then_some(Magic::Help),
+    },
+    Declaration {
+        name: "%%beam_sql",
+        arguments: "[-o NAME] [-v] [-h]",
+        help: "runs the rest of the cell as a query on the notebook's collections",
+        parse: sql::parse,
+    },
+    Declaration {
+        name: "%beam_sql",
+        arguments: "[-o NAME] [-v] [-h] QUERY",
+        help: "the same, for a query that starts on this line",
+        parse: sql::parse,
     },
     Declaration {
         name: "%%time",
@@ -128,17 +146,23 @@ pub fn parse(cell: &str) -> Result<Cell, String> {
         if line.is_empty() || line.starts_with("//") {
             rust += whole;
         } else if line.starts_with(['%', '!', ':']) && !line.starts_with("::") {
-            let magic = parse_line(line, after)?;
-            let takes_rest = matches!(magic, Magic::WriteFile { .. });
+            let mut magic = parse_line(line, after)?;
+            if let Magic::Sql(Sql { query, .. }) = &mut magic {
+                // So that places in the query are places in the cell.
+                let before = cell[..cell.len() - after.len()].trim_end();
+                let own = query.len() - after.len() - 1;
+                let blanks = before[..before.len() - own].chars();
+                query.insert_str(0, &blanks.map(blank).collect::<String>());
+            }
+            let takes_rest = matches!(
+                magic,
+                Magic::WriteFile { .. } | Magic::Sql(_) | Magic::SqlHelp
+            );
             magics.push(magic);
             if takes_rest {
                 return Ok(Cell { magics, rust });
             }
-            rust.extend(
-                whole
-                    .bytes()
-                    .map(|byte| if byte == b'\n' { '\n' } else { ' ' }),
-            );
+            rust.extend(whole.bytes().map(|byte| blank(byte.into())));
         } else {
             break;
         }
@@ -146,6 +170,10 @@ pub fn parse(cell: &str) -> Result<Cell, String> {
     }
     rust += rest;
     Ok(Cell { magics, rust })
+}
+
+fn blank(c: char) -> char {
+    if c == '\n' { c } else { ' ' }
 }
 
 fn parse_line(line: &str, rest: &str) -> Result<Magic, String> {
@@ -181,7 +209,7 @@ impl Declaration {
 pub fn help() -> String {
     let lines = MAGICS
         .iter()
-        .map(|magic| format!("  {:<23}{}\n", magic.usage(), magic.help));
+        .map(|magic| format!("  {:<38}{}\n", magic.usage(), magic.help));
     format!(
         "Magics go on the first lines of a cell.\n\n{}",
         lines.collect::<String>()
@@ -214,6 +242,18 @@ mod tests {
             }]
         );
         assert_eq!(cell.rust, "");
+    }
+
+    #[test]
+    fn a_query_keeps_its_place_in_the_cell() {
+        let cell = parse("%%time\n%beam_sql -v --output-name=a SELECT 1 -- one\nFROM t").unwrap();
+        let sql = Sql {
+            output: Some("a".into()),
+            is_verbose: true,
+            query: format!("      \n{:29}SELECT 1 -- one\nFROM t", ""),
+        };
+        assert_eq!(cell.magics, [Magic::Time, Magic::Sql(sql)]);
+        assert!(parse("%%beam_sql -x").unwrap_err().contains("[-o NAME]"));
     }
 
     #[test]

@@ -80,6 +80,9 @@ impl Analyzer {
         }
         let before = code[..cursor].trim_end_matches(is_word);
         let (range, scope) = (before.len()..cursor, session.notebook.scope());
+        if let Some(matches) = session.complete_query(code, &code[range.clone()]) {
+            return Completions { matches, range };
+        }
         let variables = scope.variables.keys().map(|name| (name, "instance"));
         let items = scope.items.keys().filter(|key| key.chars().all(is_word));
         let own = variables.chain(items.map(|name| (name, "class")));

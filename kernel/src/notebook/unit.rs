@@ -295,13 +295,23 @@ impl Unit {
         variables.chain(items.map(|item| &item.source.cell))
     }
 
-    /// For a cell that only shows collections and graphs: what to show, with no compile.
+    /// For a cell that only shows collections and graphs, or is a query: what to do, with no compile.
     pub fn shortcuts(&self) -> Option<Vec<beamcell_wire::Shortcut>> {
         if !self.parsed.items.is_empty() {
             return None;
         }
         let mut shortcuts = Vec::new();
         for (index, statement) in self.parsed.statements.iter().enumerate() {
+            if let Form::Sql(sql) = &statement.form {
+                shortcuts.push(beamcell_wire::Shortcut {
+                    statement: index,
+                    loads: (0..self.loads.len()).collect(),
+                    n: None,
+                    is_result: true,
+                    sql: Some(sql.clone()),
+                });
+                continue;
+            }
             let is_macro = statement.names.items.contains("show!");
             let (variables, n, draws) = match &statement.form {
                 Form::Show { variables, n } => (&variables[..], *n, false),
@@ -326,6 +336,7 @@ impl Unit {
                 loads: variables.iter().map(load).collect::<Option<_>>()?,
                 n,
                 is_result: !is_macro && !draws,
+                sql: None,
             });
         }
         Some(shortcuts)

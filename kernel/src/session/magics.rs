@@ -19,7 +19,8 @@ impl Session {
     pub(super) fn run_magic(&mut self, magic: &Magic, source: &Arc<Source>) -> Outcome {
         match magic {
             Magic::Help => self.print(Stream::Stdout, beamcell_magics::help().trim_end()),
-            Magic::Time => {}
+            Magic::SqlHelp => self.print(Stream::Stdout, beamcell_magics::SQL_HELP),
+            Magic::Time | Magic::Sql(_) => {}
             Magic::WriteFile { path, append, text } => {
                 let written = write_file(
                     &self.shared.workspace.notebook_dir.join(path),
@@ -169,7 +170,13 @@ impl Session {
             let source = cell.run.unit.parsed.source.clone();
             done.push(cell.label.clone());
             self.print(Stream::Stdout, &format!("Running {} again", cell.label));
-            self.run_rust(id.as_deref(), &code, rust::parse(&source)?)?;
+            let magics = beamcell_magics::parse(&code).map_or(Vec::new(), |cell| cell.magics);
+            let query = self.read_query(&magics, &source.cell)?;
+            self.run_rust(
+                id.as_deref(),
+                &code,
+                query.map_or_else(|| rust::parse(&source), Ok)?,
+            )?;
             if self.shared.interrupt.is_raised() {
                 return Err(CellError::interrupted());
             }

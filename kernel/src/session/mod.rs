@@ -8,6 +8,7 @@ mod magics;
 mod printed;
 mod recover;
 mod rust;
+mod sql;
 
 pub use error::CellError;
 pub use interrupt::Interrupt;
@@ -146,6 +147,9 @@ impl Session {
         for magic in &cell.magics {
             self.run_magic(magic, &source)?;
         }
+        let parsed = self
+            .read_query(&cell.magics, &source.cell)?
+            .unwrap_or(parsed);
         self.run_rust(execution.cell_id, execution.code, parsed)?;
         if cell.magics.contains(&Magic::Time) {
             let (all, compiling) = (

@@ -97,8 +97,11 @@ impl Session {
                 restore: &restore,
                 rebuild: Some(&rebuild),
             };
-            let mut built = self.compile(&program)??;
-            self.backend()?.compiler.loading(&mut built);
+            let shortcuts = unit.shortcuts();
+            if shortcuts.is_none() {
+                let mut built = self.compile(&program)??;
+                self.backend()?.compiler.loading(&mut built);
+            }
             let request = wire::Run {
                 id,
                 replacing: None,
@@ -110,7 +113,7 @@ impl Session {
                 loads,
                 stores,
                 snapshots: Vec::new(),
-                shortcuts: None,
+                shortcuts,
             };
             let finished = self.run_on_host(request, &unit, &unit.parsed.source.cell)?;
             if let Some(failure) = &finished.failure {

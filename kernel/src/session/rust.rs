@@ -11,6 +11,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+const ROWS: &str = "beamcell::PCollection<beamcell::Row>";
+
 pub(super) fn parse(source: &Arc<Source>) -> Outcome<Arc<Parsed>> {
     let failed = |error| {
         let report = render_syntax_error(&error, source);
@@ -145,7 +147,12 @@ impl Session {
         let shortcuts = unit.shortcuts();
         let restore: Vec<usize> = self.notebook.lost_loads(&unit);
         let built = match shortcuts {
-            Some(_) => Ok(Built::default()),
+            // Of such cells, only a query binds anything.
+            Some(_) => {
+                let mut built = Built::default();
+                built.local_types = (0..unit.locals.len()).map(|it| (it, ROWS.into())).collect();
+                Ok(built)
+            }
             None => self.compile(&Program {
                 run,
                 unit: &unit,

@@ -34,6 +34,8 @@ pub enum Form {
     },
     /// `variable.show_graph()`
     ShowGraph(String),
+    /// A `%%beam_sql` cell, which is one statement that binds its result.
+    Sql(beamcell_wire::Sql),
     /// Any other use of a macro.
     Macro,
     Other,

@@ -133,7 +133,7 @@ pub fn to_fields(columns: Vec<(String, Column)>) -> Result<(Fields, Vec<ArrayRef
     Ok((fields.into(), arrays))
 }
 
-fn to_array(column: Column) -> Result<ArrayRef> {
+pub fn to_array(column: Column) -> Result<ArrayRef> {
     let len = column.valid.len();
     let nulls = column
         .valid

@@ -45,6 +45,10 @@ pub(crate) fn elements_of<T: Element>() -> Box<dyn Elements> {
 const MIXED_TYPES: &str = "an edge of the graph carries one element type";
 
 impl dyn Elements {
+    pub fn as_rows(&self) -> Option<&Vec<crate::Row>> {
+        (self as &dyn Any).downcast_ref()
+    }
+
     pub fn typed<T: 'static>(&self) -> &Vec<T> {
         (self as &dyn Any).downcast_ref().expect(MIXED_TYPES)
     }
@@ -64,6 +68,9 @@ impl dyn Elements {
     /// About how much memory the elements take. Unless `exact`, what they own is judged from a sample.
     pub fn bytes(&self, exact: bool) -> usize {
         const SAMPLE: usize = 16;
+        if let Some(frames) = (self as &dyn Any).downcast_ref::<crate::sql::Frames>() {
+            return frames.bytes();
+        }
         let (layout, len) = (self.layout(), self.len());
         if !layout.owns_heap || len == 0 {
             return layout.size * len;

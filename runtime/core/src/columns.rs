@@ -7,6 +7,7 @@ use crate::coder::{Reader, Token};
 use crate::schema::{DataType, find_field};
 use crate::{Error, Result};
 
+#[derive(Clone)]
 pub struct Column {
     pub data_type: DataType,
     /// For each row, whether it has a value.
@@ -17,6 +18,7 @@ pub struct Column {
 /// Declares the layouts, with one for each type of number.
 macro_rules! values {
     ($($number:ident $type:ty),*) => {
+        #[derive(Clone)]
         pub enum Values {
             Null,
             Bool(Vec<bool>),
@@ -44,11 +46,44 @@ macro_rules! values {
             }
 
             /// Appends the token's number, or zero for a null.
-            fn push_number(&mut self, token: Token<'_>) {
+            pub(crate) fn push_number(&mut self, token: Token<'_>) {
                 match (self, token) {
                     $((Values::$number(values), Token::$number(x)) => values.push(x),
                     (Values::$number(values), _) => values.push(0 as _),)*
                     _ => {}
+                }
+            }
+
+            /// Appends the token's number if it is of this type, and says whether it is.
+            #[inline(always)]
+            pub(crate) fn push_exactly(&mut self, token: Token<'_>) -> bool {
+                match (self, token) {
+                    $((Values::$number(values), Token::$number(x)) => values.push(x),)*
+                    _ => return false,
+                }
+                true
+            }
+
+            /// For values that are not nested.
+            pub(crate) fn len(&self) -> usize {
+                match self {
+                    $(Values::$number(values) => values.len(),)*
+                    Values::Bool(values) => values.len(),
+                    Values::Bytes { offsets, .. } => offsets.len() - 1,
+                    _ => 0,
+                }
+            }
+
+            /// For values that are not nested: none, with room for as many as these.
+            pub(crate) fn empty_like(&self) -> Values {
+                match self {
+                    $(Values::$number(all) => Values::$number(Vec::with_capacity(all.len())),)*
+                    Values::Bool(all) => Values::Bool(Vec::with_capacity(all.len())),
+                    Values::Bytes { data, .. } => Values::Bytes {
+                        offsets: vec![0],
+                        data: Vec::with_capacity(data.len()),
+                    },
+                    _ => Values::Null,
                 }
             }
 

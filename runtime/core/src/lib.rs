@@ -36,6 +36,7 @@ mod pipeline;
 pub mod prelude;
 mod row;
 pub mod schema;
+pub mod sql;
 mod streams;
 mod test_stream;
 mod testing;
@@ -54,6 +55,7 @@ pub use metrics::{Counter, Distribution, Gauge, Metrics, Summary};
 pub use pcollection::{AnyCollection, Collections, PCollection};
 pub use pipeline::Pipeline;
 pub use row::{Row, Value};
+pub use sql::SqlFunction;
 pub use streams::{
     Feed, Kafka, KafkaMessage, Payload, PubSub, PubSubMessage, Sequence, Stopped, UnboundedSource,
 };

@@ -172,6 +172,33 @@ impl DataType {
         }
     }
 
+    /// Whether no part of it is left open.
+    pub fn is_complete(&self) -> bool {
+        match self {
+            DataType::Unknown => false,
+            DataType::List(item) => item.is_complete(),
+            DataType::Map(entry) => entry.iter().all(Self::is_complete),
+            DataType::Tuple(items) => items.iter().all(Self::is_complete),
+            DataType::Struct(all) => !all.is_empty() && all.iter().all(|it| it.1.is_complete()),
+            _ => true,
+        }
+    }
+
+    /// For a type found from all of the data, where a part that is still open has only nulls.
+    pub(crate) fn with_nulls_as_text(self) -> DataType {
+        let field = |(name, it): (String, Self)| (name, it.with_nulls_as_text());
+        match self {
+            DataType::Unknown => DataType::Text,
+            DataType::List(item) => DataType::List(Box::new(item.with_nulls_as_text())),
+            DataType::Map(entry) => DataType::Map(Box::new(entry.map(Self::with_nulls_as_text))),
+            DataType::Tuple(items) => {
+                DataType::Tuple(items.into_iter().map(Self::with_nulls_as_text).collect())
+            }
+            DataType::Struct(fields) => DataType::Struct(fields.into_iter().map(field).collect()),
+            known => known,
+        }
+    }
+
     pub(crate) fn is_number(&self) -> bool {
         use DataType::*;
         matches!(

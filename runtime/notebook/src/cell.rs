@@ -9,7 +9,7 @@ use crate::variables::{Value, Variables};
 use beamcell::coder::Decoder;
 use beamcell::display::{Render, or_fail, short_type_name};
 use beamcell::edits::{self, Origin};
-use beamcell::{AnyCollection, Error, PCollection, Pipeline, Query};
+use beamcell::{AnyCollection, Error, PCollection, Pipeline, Query, SqlFunction};
 use beamcell_wire::{self as wire, Event, Finished, Kind, Placement, Run, Shortcut, Store, Stored};
 use serde::Deserialize;
 use std::any::Any;
@@ -91,6 +91,9 @@ impl<'a> Cell<'a> {
 
     fn take_shortcut(&self, shortcut: &Shortcut) {
         self.enter(shortcut.statement);
+        if let Some(sql) = &shortcut.sql {
+            return self.run_sql(sql, &shortcut.loads);
+        }
         let placement = match shortcut.is_result {
             true => Placement::Result,
             false => Placement::Display,
@@ -109,6 +112,31 @@ impl<'a> Cell<'a> {
         for table in or_fail(query.tables()) {
             channel().place(table, placement);
         }
+    }
+
+    fn run_sql(&self, sql: &wire::Sql, loads: &[usize]) {
+        let mut query = beamcell::sql::query(&sql.text);
+        for &index in loads {
+            let wire::Load { slot, name, .. } = &self.run.loads[index];
+            let function = self.variables.borrow().get::<SqlFunction>(*slot).cloned();
+            query = match function {
+                Some(function) => query.function(name, &function),
+                None => query.any_table(name, self.link(index)),
+            };
+        }
+        let result = query.build();
+        if !self.run.rebuilding {
+            if sql.is_verbose {
+                println!("{}", or_fail(beamcell::sql::explain(result)));
+            }
+            for table in or_fail(Query::default().and(&sql.output, &result).tables()) {
+                channel().place(table, Placement::Result);
+            }
+        }
+        let (slot, kind) = (self.run.stores[0].slot, Kind::Collection);
+        let (snapshot, value) = (None, Value::Collection(result.erased()));
+        (self.finished.borrow_mut().stored).push((slot, Stored { kind, snapshot }));
+        self.variables.borrow_mut().values.insert(slot, value);
     }
 
     pub(crate) fn finish(self) -> Finished {

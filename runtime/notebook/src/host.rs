@@ -108,6 +108,18 @@ fn run_tasks(queue: Receiver<Task>) {
                 Reply::Finished(cell.finish())
             }
             Task::Request(Request::Sync(sync)) => Reply::Synced(variables.sync(sync)),
+            Task::Request(Request::Names(query)) => {
+                let names = beamcell::sql::names(&query).map(|it| (it.tables, it.functions));
+                Reply::Names(names.map_err(|error| wire::Failure {
+                    name: error.name().into(),
+                    message: error.to_string(),
+                }))
+            }
+            Task::Request(Request::Columns(slots)) => {
+                let tables = slots.into_iter().filter_map(|it| variables.collection(it));
+                let columns = |it| std::panic::catch_unwind(|| beamcell::sql::column_names(it));
+                Reply::Columns(tables.flat_map(columns).flatten().collect())
+            }
             Task::Request(_) => {
                 let changed = edits::results().into_iter().filter(|result| result.1);
                 Reply::Results(changed.map(|(at, _)| (at.run, at.statement)).collect())

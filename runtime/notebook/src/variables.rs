@@ -26,11 +26,15 @@ impl Variables {
         }
     }
 
-    pub fn pipeline(&self, slot: Slot) -> Option<Pipeline> {
+    pub fn get<T: 'static>(&self, slot: Slot) -> Option<&T> {
         match self.values.get(&slot)? {
-            Value::Other(value) => value.downcast_ref().copied(),
+            Value::Other(value) => value.downcast_ref(),
             Value::Collection(_) => None,
         }
+    }
+
+    pub fn pipeline(&self, slot: Slot) -> Option<Pipeline> {
+        self.get(slot).copied()
     }
 
     /// Follows edits and retires what the notebook no longer has. Says which links could follow.

@@ -28,6 +28,10 @@ pub enum Request {
     Sync(Sync),
     /// Answered with [`Reply::Results`].
     Results,
+    /// Asks which tables and functions a query names. Answered with [`Reply::Names`].
+    Names(String),
+    /// Asks for the columns of collections. Answered with [`Reply::Columns`].
+    Columns(Vec<Slot>),
     Interrupt,
     /// The answer to an event that the host waits on.
     Resume(Option<String>),
@@ -80,6 +84,17 @@ pub struct Shortcut {
     pub n: Option<usize>,
     /// Whether it is the cell's last expression.
     pub is_result: bool,
+    /// A query on the loads, whose result is stored and shown in their place.
+    pub sql: Option<Sql>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sql {
+    pub text: String,
+    /// The result's variable.
+    pub output: String,
+    /// Whether to show the columns and the plan too.
+    pub is_verbose: bool,
 }
 
 /// The notebook as it now stands. All else is retired.
@@ -131,6 +146,9 @@ pub enum Reply {
     Synced(Vec<bool>),
     /// The statements that took data from a collection that has since changed.
     Results(Vec<StatementId>),
+    /// The tables, then the functions.
+    Names(Result<(Vec<String>, Vec<String>), Failure>),
+    Columns(Vec<String>),
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -116,10 +116,11 @@ pub(crate) fn put(lineage: Lineage, cached: Cached) {
     let _dropped_outside_the_lock = ENTRIES.lock().insert(lineage.steps, entry);
 }
 
-/// Drops every entry that is not among `lineages`.
+/// Drops every entry that is neither among `lineages` nor a part of one of those.
 pub(crate) fn retain(lineages: &HashSet<u128>) {
+    let owners: HashSet<u128> = lineages.iter().copied().map(Lineage::owner).collect();
     let mut entries = ENTRIES.lock();
-    let gone = entries.extract_if(.., |steps, _| !lineages.contains(steps));
+    let gone = entries.extract_if(.., |&steps, _| !owners.contains(&Lineage::owner(steps)));
     let gone: Vec<_> = gone.collect();
     drop(entries);
     drop(gone);

@@ -79,7 +79,11 @@ impl Stored {
         Ok(Stored::new(self.element.clone(), chunks))
     }
 
-    fn with_chunk(&self, chunk: usize, work: impl FnOnce(&Batch) -> Result<()>) -> Result<()> {
+    pub fn chunks(&self) -> usize {
+        self.chunks.len()
+    }
+
+    pub fn with_chunk(&self, chunk: usize, work: impl FnOnce(&Batch) -> Result<()>) -> Result<()> {
         match &self.chunks[chunk] {
             Chunk::Memory(batch, _) => work(batch),
             Chunk::Disk(spilled) => work(&read(spilled, &*self.element)?),

@@ -1,6 +1,7 @@
 //! Elements to bytes. What is generic here is kept to a call or two, since every cell compiles it.
 
-use super::token::{LONG, Tag};
+use super::Flat;
+use super::token::{LONG, Tag, Token};
 use crate::{Error, Result};
 use serde::ser::{self, Serialize};
 
@@ -13,6 +14,8 @@ pub struct Encoder {
     measured: Option<usize>,
     /// How many of the measured values could have had another size.
     irregular: usize,
+    /// If set, values go to its columns.
+    flat: Option<Flat>,
 }
 
 impl Default for Encoder {
@@ -31,6 +34,7 @@ impl Encoder {
             in_row: false,
             measured: None,
             irregular: 0,
+            flat: None,
         }
     }
 
@@ -45,12 +49,40 @@ impl Encoder {
         self.measured.unwrap_or(0)
     }
 
+    pub(crate) fn flat(flat: Flat) -> Encoder {
+        Encoder {
+            flat: Some(flat),
+            ..Encoder::default()
+        }
+    }
+
+    pub(crate) fn as_flat(&mut self) -> Option<&mut Flat> {
+        self.flat.as_mut()
+    }
+
     #[inline(never)]
-    fn put_name(&mut self, name: &str) -> Result<()> {
-        if self.measured.is_some() {
-            Ok(())
-        } else {
-            self.put(Tag::Text, name.as_bytes())
+    fn put_name(&mut self, name: &'static str) -> Result<()> {
+        match &mut self.flat {
+            Some(flat) => flat.check_name(name),
+            None if self.measured.is_some() => Ok(()),
+            None => self.put(Tag::Text, name.as_bytes()),
+        }
+    }
+
+    #[inline(never)]
+    fn open_fields(&mut self, tag: Tag) -> Result<&mut Self> {
+        match &mut self.flat {
+            Some(flat) => flat.open()?,
+            None => self.put(tag, &[])?,
+        }
+        Ok(self)
+    }
+
+    #[inline(never)]
+    fn close(&mut self) -> Result<()> {
+        match &mut self.flat {
+            Some(flat) => flat.close(),
+            None => self.put(Tag::End, &[]),
         }
     }
 
@@ -69,6 +101,9 @@ impl Encoder {
 
     #[inline(never)]
     fn put(&mut self, tag: Tag, payload: &[u8]) -> Result<()> {
+        if let Some(flat) = &mut self.flat {
+            return flat.push(tag, payload);
+        }
         if let Some(measured) = &mut self.measured {
             let (bytes, is_irregular) = match tag {
                 // A pointer, a length and a capacity, and what the allocator rounds up to.
@@ -112,8 +147,12 @@ impl Encoder {
 
 macro_rules! numbers {
     ($($method:ident $type:ty => $tag:ident),*) => {$(
+        #[inline(never)]
         fn $method(self, value: $type) -> Result<()> {
-            self.put(Tag::$tag, &value.to_le_bytes())
+            match &mut self.flat {
+                Some(flat) => flat.push_number(Token::$tag(value)),
+                None => self.put(Tag::$tag, &value.to_le_bytes()),
+            }
         }
     )*};
 }
@@ -140,12 +179,14 @@ impl ser::Serializer for &mut Encoder {
         !self.in_timestamp
     }
 
+    #[inline(never)]
     fn serialize_i64(self, value: i64) -> Result<()> {
-        let tag = match std::mem::take(&mut self.in_timestamp) {
-            true => Tag::Timestamp,
-            false => Tag::I64,
-        };
-        self.put(tag, &value.to_le_bytes())
+        match (&mut self.flat, std::mem::take(&mut self.in_timestamp)) {
+            (Some(flat), true) => flat.push_number(Token::Timestamp(value)),
+            (Some(flat), false) => flat.push_number(Token::I64(value)),
+            (None, true) => self.put(Tag::Timestamp, &value.to_le_bytes()),
+            (None, false) => self.put(Tag::I64, &value.to_le_bytes()),
+        }
     }
 
     fn serialize_bool(self, value: bool) -> Result<()> {
@@ -223,11 +264,11 @@ impl ser::Serializer for &mut Encoder {
     }
 
     fn serialize_tuple(self, _: usize) -> Result<Self> {
-        self.open(None, Tag::Tuple)
+        self.open_fields(Tag::Tuple)
     }
 
     fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self> {
-        self.open(None, Tag::Tuple)
+        self.open_fields(Tag::Tuple)
     }
 
     fn serialize_tuple_variant(self, _: &str, _: u32, name: &str, _: usize) -> Result<Self> {
@@ -244,7 +285,7 @@ impl ser::Serializer for &mut Encoder {
     }
 
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self> {
-        self.open(None, Tag::Struct)
+        self.open_fields(Tag::Struct)
     }
 
     fn serialize_struct_variant(self, _: &str, _: u32, name: &str, _: usize) -> Result<Self> {
@@ -267,7 +308,7 @@ macro_rules! containers {
             })*
 
             fn end(self) -> Result<()> {
-                self.put(Tag::End, &[])
+                self.close()
             }
         }
     )*};

@@ -8,12 +8,14 @@
 
 mod decode;
 mod encode;
+mod flat;
 mod token;
 mod trace;
 
 pub use decode::Decoder;
 pub(crate) use decode::{Next, Tokens, Want};
 pub use encode::Encoder;
+pub(crate) use flat::Flat;
 pub(crate) use token::{Reader, Token};
 pub(crate) use trace::trace;
 

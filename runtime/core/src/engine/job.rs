@@ -128,14 +128,14 @@ impl Job {
     }
 
     fn run(self: &Arc<Job>, mut request: Request) -> Result<Vec<Answer>> {
+        if request.need == Need::Plan {
+            return self.plan(&mut request).map(|_| Vec::new());
+        }
         // The recording has to be there for the lineage. A live source waits for its sinks.
         let is_live = request.streams.is_live;
         let recorded = (!is_live).then(|| request.streams.open()).transpose()?;
         let plan = loop {
-            let settings = options::settings();
-            request.ancestry.open(settings.workers)?;
-            let plan = Plan::new(&request, settings)?;
-            let plan = Arc::new(plan);
+            let plan = Arc::new(self.plan(&mut request)?);
             let Some(other) = self.adopt(&plan, request.keep) else {
                 break plan;
             };
@@ -156,6 +156,30 @@ impl Job {
             }
         };
         Ok(plan.targets.iter().map(answer).collect())
+    }
+
+    fn plan(&self, request: &mut Request) -> Result<Plan> {
+        let settings = options::settings();
+        request.ancestry.open(settings.workers)?;
+        let expanded = crate::sql::expand(&request.ancestry, &|it| self.compute(it))?;
+        let ancestry = expanded.as_ref().unwrap_or(&request.ancestry);
+        Plan::new(request, ancestry, settings)
+    }
+
+    /// Computes a bounded collection that a query has to see before it can be planned.
+    fn compute(&self, ancestry: Ancestry) -> Result<Cached> {
+        let request = Request {
+            ancestry,
+            need: Need::Cache,
+            keep: true,
+            streams: Wish::default(),
+        };
+        let plan = Arc::new(Plan::new(&request, &request.ancestry, options::settings())?);
+        self.state.lock().plan = Some(plan.clone());
+        let outcome = run_plan(&plan, self, &request, Streams::new(&plan, None, None)?);
+        *self.state.lock() = State::default();
+        let result = outcome.map(|()| plan.steps[plan.targets[0]].result.get().cloned())?;
+        Ok(result.expect("the target has run"))
     }
 
     /// Makes `plan` this job's, unless an earlier job will cache part of it: then gives that job.

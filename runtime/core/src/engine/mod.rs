@@ -20,5 +20,6 @@ pub(crate) mod shuffle;
 pub(crate) mod side_input;
 pub(crate) mod stage;
 mod streams;
+mod whole;
 mod window_into;
 mod worker;

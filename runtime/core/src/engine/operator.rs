@@ -22,6 +22,10 @@ pub(crate) trait Splits: Send + Sync {
     fn data_type(&self) -> Option<DataType> {
         None
     }
+    /// If its elements are the `Row`s of Parquet files: those, each with its path.
+    fn parquet_files(&self) -> Option<Vec<(String, Arc<dyn crate::extension::Bytes>)>> {
+        None
+    }
     /// Sends a split's elements in order. May be called again for the same split.
     fn read(&self, split: usize, out: Outlet<'_>) -> Result<()>;
 }
@@ -32,6 +36,11 @@ pub(crate) trait ParDo: Send + Sync {
 
     fn nature(&self) -> Nature {
         Nature::default()
+    }
+
+    /// The columns of the `Row`s that it makes, if it knows them.
+    fn columns(&self) -> Option<DataType> {
+        None
     }
 
     /// Whether it holds elements back, to process many at once. Its bundles are then larger, and
@@ -53,6 +62,8 @@ pub(crate) struct Nature {
     pub is_blind_to_windows: bool,
     /// Its output is several, which should not each have to run it.
     pub is_fork: bool,
+    /// Its output is its input in another form, so only one of them is worth keeping.
+    pub is_conversion: bool,
 }
 
 /// One worker's instance of a step.

@@ -16,6 +16,7 @@ use crate::{Result, Timestamp, Window};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The clock before any input.
 pub(crate) const START: Clock = Clock {
@@ -24,7 +25,7 @@ pub(crate) const START: Clock = Clock {
 };
 
 pub(crate) trait Stateful: Send + Sync {
-    fn start(self: Arc<Self>, window: Window) -> Box<dyn Ordered>;
+    fn start(self: Arc<Self>, window: Window) -> Result<Box<dyn Ordered>>;
 }
 
 pub(crate) trait Ordered: Send {
@@ -40,6 +41,8 @@ pub(crate) struct Barrier {
     input: StoredBuilder,
     /// With none, the input passes as it is, once it is all there.
     ordered: Option<Mutex<Box<dyn Ordered>>>,
+    /// Set once its output has ended, which may be before its input does.
+    has_ended: AtomicBool,
 }
 
 /// Batches in the buffer have about this many rows.
@@ -50,6 +53,7 @@ impl Barrier {
         Barrier {
             input: StoredBuilder::new(element),
             ordered: ordered.map(Mutex::new),
+            has_ended: AtomicBool::new(false),
         }
     }
 
@@ -86,6 +90,7 @@ impl Barrier {
         let mut out = empty();
         let watermark = ordered.advance(clock, &mut out)?;
         output.add((0, 0), out, true)?;
+        self.has_ended.store(watermark == Timestamp::MAX, Relaxed);
         let mut tally = step.tally.lock();
         tally.take_from_thread();
         tally.dropped = ordered.dropped();
@@ -117,6 +122,9 @@ impl Operator for Writer {
     }
 
     fn process(&mut self, input: &mut Batch, out: Outlet<'_>) -> Result<()> {
+        if self.barrier.has_ended.load(Relaxed) {
+            return Ok(());
+        }
         let batch = self.batches.entry(out.downstream.sender());
         batch.or_insert_with(|| input.new_empty()).append(input);
         self.flush(ROWS)

@@ -8,7 +8,7 @@ use super::shuffle::Shuffle;
 use super::side_input::View;
 use super::window_into::WindowInto;
 use crate::cache::{self, Cached, Stored};
-use crate::graph::lineage::{Ancestor, Lineage};
+use crate::graph::lineage::{Ancestor, Ancestry, Lineage};
 use crate::graph::{Node, Transform};
 use crate::metrics::Tally;
 use crate::options::Settings;
@@ -33,6 +33,8 @@ pub(crate) enum Need {
     Preview(usize),
     /// This many first elements. The run may stop when it has them.
     First(usize),
+    /// Nothing: its queries are only planned.
+    Plan,
 }
 
 pub(crate) enum Work {
@@ -48,6 +50,7 @@ pub(crate) enum Work {
     Barrier(Arc<Barrier>),
     View(Arc<View>),
     Write(Arc<dyn Transaction>),
+    Whole(Arc<dyn crate::sql::extension::Whole>),
 }
 
 pub(crate) struct Step {
@@ -57,7 +60,7 @@ pub(crate) struct Step {
     /// `None` for a step that does not run.
     pub work: Option<Work>,
     pub inputs: Vec<usize>,
-    /// For a gate, the views that it waits for.
+    /// For a gate, the views that it waits for; for a step that takes its inputs whole, those.
     pub sides: Vec<usize>,
     pub consumers: Vec<usize>,
     pub(super) capture: Option<Capture>,
@@ -89,8 +92,21 @@ impl Step {
     pub fn is_root(&self) -> bool {
         matches!(
             self.work,
-            Some(Work::Read(_) | Work::Stream(_) | Work::Combine(_) | Work::Barrier(_))
+            Some(
+                Work::Read(_)
+                    | Work::Stream(_)
+                    | Work::Combine(_)
+                    | Work::Barrier(_)
+                    | Work::Whole(_)
+            )
         )
+    }
+
+    /// How many of a bundle's first outputs anything looks at. The others need only be counted.
+    pub fn rows_wanted(&self) -> usize {
+        let is_end = self.consumers.is_empty() && self.capture.is_none();
+        let head = self.head.as_ref().filter(|head| is_end && !head.is_latest);
+        head.map_or(usize::MAX, |head| head.rows)
     }
 }
 
@@ -104,10 +120,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub fn new(request: &Request, settings: Settings) -> Result<Plan> {
-        let (ancestry, need, keep) = (&request.ancestry, request.need, request.keep);
+    /// `ancestry` is the request's, with its queries expanded.
+    pub fn new(request: &Request, ancestry: &Ancestry, settings: Settings) -> Result<Plan> {
+        let (need, keep) = (request.need, request.keep);
         let mut plan = Plan {
-            steps: choose_steps(request)?,
+            steps: choose_steps(request, ancestry)?,
             need,
             is_live: request.streams.is_live,
             targets: ancestry.targets.clone(),
@@ -178,7 +195,9 @@ impl Plan {
                     is_sliced,
                 )))
             }
-            Transform::Stateful(stateful) => barrier(Some(stateful.clone().start(input.window))),
+            Transform::Stateful(stateful) => barrier(Some(stateful.clone().start(input.window)?)),
+            Transform::Whole(whole) => Work::Whole(whole.clone()),
+            Transform::Sql(_) => unreachable!("queries have been expanded"),
             Transform::View(view_fn) => Work::View(Arc::new(View::new(view_fn.clone(), step))),
             Transform::Gate if step.shape.is_stream && !step.sides.is_empty() => {
                 barrier(Some(super::side_input::wait(self.views(index))))
@@ -277,21 +296,26 @@ impl Plan {
     }
 
     fn choose_what_to_keep(&mut self, index: usize, ancestor: &Ancestor, need: Need, keep: bool) {
+        let is_side = self.steps.iter().any(|step| step.sides.contains(&index));
         let (target, step) = (self.targets.contains(&index), &mut self.steps[index]);
         // A shuffle holds all its output anyway.
         let has_no_output = matches!(
             step.work,
-            None | Some(Work::Combine(_) | Work::View(_) | Work::Write(_))
+            None | Some(Work::Combine(_) | Work::Whole(_) | Work::View(_) | Work::Write(_))
         );
         if has_no_output || step.from_cache || step.is_sliced {
             return;
         }
-        let is_fork =
-            matches!(&step.node.transform, Transform::ParDo(par_do) if par_do.nature().is_fork);
+        let nature = match &step.node.transform {
+            Transform::ParDo(par_do) => par_do.nature(),
+            _ => Default::default(),
+        };
         let keep = match need {
             Need::All | Need::Cache if target => Some(Keep::Always),
+            _ if is_side => Some(Keep::Always),
+            _ if nature.is_conversion => None,
             _ if !keep || step.shape.is_recorded || step.shape.is_stream && !target => None,
-            _ if is_fork => Some(Keep::IfRoom),
+            _ if nature.is_fork => Some(Keep::IfRoom),
             _ if target || !ancestor.temporary => Some(Keep::IfCostly),
             _ => None,
         };
@@ -339,6 +363,7 @@ impl Plan {
             (_, Some(Work::ParDo(par_do)), &[input]) if par_do.nature().keeps_elements => {
                 self.columns(input)
             }
+            (_, Some(Work::ParDo(par_do)), _) => par_do.columns(),
             _ => None,
         }
     }
@@ -352,8 +377,8 @@ impl Plan {
 }
 
 /// Goes up from the targets as far as the cache, and connects the steps on the way.
-fn choose_steps(request: &Request) -> Result<Vec<Step>> {
-    let (ancestry, need) = (&request.ancestry, request.need);
+fn choose_steps(request: &Request, ancestry: &Ancestry) -> Result<Vec<Step>> {
+    let need = request.need;
     let mut consumers = vec![Vec::new(); ancestry.steps.len()];
     let mut views = HashSet::new();
     let mut steps = Vec::new();
@@ -363,7 +388,7 @@ fn choose_steps(request: &Request) -> Result<Vec<Step>> {
         let is_needed = feeds || ancestry.targets.contains(&index) || views.contains(&index);
         // A stream's elements without its watermarks are a result, but no input.
         let is_enough = |cached: &Cached| match need {
-            _ if feeds => cached.is_whole() && !shape.is_stream,
+            _ if feeds || views.contains(&index) => cached.is_whole() && !shape.is_stream,
             _ if shape.is_recorded && !request.streams.wants_all() => false,
             Need::Preview(_) if shape.is_stream => cached.is_whole(),
             Need::Preview(rows) | Need::First(rows) if !cached.is_latest => {
@@ -382,16 +407,12 @@ fn choose_steps(request: &Request) -> Result<Vec<Step>> {
         } else {
             Vec::new()
         };
-        let is_gate = matches!(ancestor.node.transform, Transform::Gate);
-        let sides: Vec<usize> = inputs
-            .drain(
-                ..if is_gate {
-                    inputs.len().saturating_sub(1)
-                } else {
-                    0
-                },
-            )
-            .collect();
+        let sides = match ancestor.node.transform {
+            Transform::Gate => inputs.len().saturating_sub(1),
+            Transform::Whole(_) => inputs.len(),
+            _ => 0,
+        };
+        let sides: Vec<usize> = inputs.drain(..sides).collect();
         views.extend(sides.iter().copied());
         inputs
             .iter()

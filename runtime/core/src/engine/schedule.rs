@@ -99,6 +99,14 @@ impl Schedule<'_> {
         // What is bounded does not wait for a stream.
         self.round(Round::Clock)?;
         while !self.pending().is_empty() {
+            // A query's `LIMIT` can end before its stream does.
+            if !self
+                .pending()
+                .iter()
+                .any(|it| self.plan.targets.contains(it))
+            {
+                return self.stop_short();
+            }
             if self.has_enough() {
                 self.streams.cut = Some("stopped at `n`".into());
                 return self.stop_short();
@@ -207,12 +215,13 @@ impl Schedule<'_> {
                 shuffle.settle()?;
                 self.run_stage(index, shuffle.clone(), workers)?;
             }
-            Work::Combine(shuffle) => {
-                let data = Arc::new(self.finish_grouping(index, shuffle)?);
-                self.publish(index, data.clone());
-                if !step.consumers.is_empty() {
-                    self.run_stage(index, data.splits(workers), workers)?;
-                }
+            Work::Combine(shuffle) => self.hand_on(index, self.finish_grouping(index, shuffle)?)?,
+            Work::Whole(whole) => {
+                self.job.start_stage(index, 1);
+                self.hand_on(
+                    index,
+                    super::whole::run(&**whole, step, self.plan, self.job)?,
+                )?;
             }
             Work::Barrier(barrier) => {
                 let clock = Clock {
@@ -245,6 +254,16 @@ impl Schedule<'_> {
     fn run_stage(&mut self, root: usize, splits: Arc<dyn Splits>, threads: usize) -> Result<()> {
         self.stages_run += 1;
         Stage::new(self.plan, self.job, self.stages_run, root, splits).run(threads)
+    }
+
+    /// Publishes a step's whole output, and runs the stage that starts at it.
+    fn hand_on(&mut self, index: usize, data: Stored) -> Result<()> {
+        let (data, workers) = (Arc::new(data), self.plan.settings.workers);
+        self.publish(index, data.clone());
+        if self.plan.steps[index].consumers.is_empty() {
+            return Ok(());
+        }
+        self.run_stage(index, data.splits(workers), workers)
     }
 
     /// Runs a stage on `len` elements of a stream.

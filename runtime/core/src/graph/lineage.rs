@@ -17,6 +17,22 @@ pub(crate) struct Lineage {
     pub files: u128,
 }
 
+impl Lineage {
+    /// That of something made from the collection, which stays cached for as long as that may.
+    pub fn part(self, id: u128) -> Lineage {
+        let own = combine([self.steps, id]) as u64;
+        Lineage {
+            steps: Lineage::owner(self.steps) | u128::from(own),
+            ..self
+        }
+    }
+
+    /// The half of `steps` that a collection shares with its parts.
+    pub fn owner(steps: u128) -> u128 {
+        steps >> 64 << 64
+    }
+}
+
 pub(crate) fn combine(parts: impl IntoIterator<Item = u128>) -> u128 {
     let mut hasher = Xxh3::new();
     for part in parts {
@@ -25,6 +41,7 @@ pub(crate) fn combine(parts: impl IntoIterator<Item = u128>) -> u128 {
     hasher.digest128()
 }
 
+#[derive(Clone)]
 pub(crate) struct Ancestor {
     pub node: Node,
     /// Positions in the ancestry, all before this one.
@@ -35,6 +52,15 @@ pub(crate) struct Ancestor {
     pub shape: Result<Shape>,
     /// For a source, once it is open.
     pub splits: Option<Arc<dyn Splits>>,
+}
+
+impl Ancestor {
+    pub fn shape_of(node: &Node, inputs: &[usize], steps: &[Ancestor]) -> Result<Shape> {
+        let shape = |&input: &usize| steps[input].shape.as_ref().map_err(Error::clone);
+        let shapes: Vec<&Shape> = inputs.iter().map(shape).collect::<Result<_>>()?;
+        Shape::of(&node.transform, &shapes)
+            .map_err(|why| Error::Invalid(format!("`{}` ({}): {why}", node.title(), node.location)))
+    }
 }
 
 /// Steps in topological order, without links. Edits to the graph do not change it.
@@ -69,14 +95,7 @@ impl Ancestry {
                 steps: combine(upstream.chain([node.step])),
                 files: 0,
             };
-            let shapes = inputs
-                .iter()
-                .map(|&input| steps[input].shape.as_ref().map_err(Error::clone));
-            let refuse =
-                |why| Error::Invalid(format!("`{}` ({}): {why}", node.title(), node.location));
-            let shapes: Result<Vec<&Shape>> = shapes.collect();
-            let shape =
-                shapes.and_then(|inputs| Shape::of(&node.transform, &inputs).map_err(refuse));
+            let shape = Ancestor::shape_of(&node, &inputs, &steps);
             position.insert(id, steps.len());
             steps.push(Ancestor {
                 node,

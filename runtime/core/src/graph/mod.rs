@@ -40,6 +40,10 @@ pub(crate) enum Transform {
     /// Passes on its last input once the views before it are ready, or with none, once it is complete.
     Gate,
     Write(Arc<dyn Sink>),
+    /// A query. For each run it is replaced by the steps of its plan.
+    Sql(Arc<crate::sql::Step>),
+    /// A part of a query's plan that takes its inputs whole.
+    Whole(Arc<dyn crate::sql::extension::Whole>),
     /// A cell's view of another cell's collection. Pointing it at a new version is how the steps
     /// downstream follow an edit.
     Link,
@@ -268,8 +272,11 @@ impl Graph {
 
     pub fn pipeline(&self, mut id: NodeId) -> Result<crate::Pipeline> {
         loop {
-            match self.node(id)?.transform {
+            match &self.node(id)?.transform {
                 Transform::Read(pipeline, _) | Transform::Stream(pipeline, _) => {
+                    return Ok(*pipeline);
+                }
+                Transform::Sql(query) if let Some(pipeline) = query.pipeline => {
                     return Ok(pipeline);
                 }
                 _ => id = self.inputs(id).pop().expect("only sources have no input"),

@@ -145,7 +145,7 @@ impl Query {
         Ok(Job::start(request))
     }
 
-    fn run(&self, need: Need) -> Result<Vec<Answer>> {
+    pub(crate) fn run(&self, need: Need) -> Result<Vec<Answer>> {
         self.watch(need, |_| false)
     }
 

@@ -49,6 +49,8 @@ pub(super) fn to_columns(
 ) -> Result<Columns> {
     let convert = || {
         let (mut values, mut infos) = (Vec::new(), Encoder::default());
+        // A table is still drawn after an interrupt, to say where its stream stopped.
+        let is_long = wanted.len() > Table::MAX_ROWS;
         result.data.for_each(wanted, |batch, rows| {
             let mut encoder = Encoder::default();
             batch.elements.encode(rows.clone(), &mut encoder)?;
@@ -56,7 +58,7 @@ pub(super) fn to_columns(
             for row in rows.filter(|_| with_window_info) {
                 WindowInfo::from(batch.stamps.context(row)).serialize(&mut infos)?;
             }
-            check_interrupt()
+            if is_long { check_interrupt() } else { Ok(()) }
         })?;
         let declared = result
             .columns

@@ -1,6 +1,6 @@
 //! Elements from columns: Parquet files, data frames, and `Row`s read as another type.
 
-use super::extension::{FILES, ParquetFile};
+use super::extension::{Bytes, FILES, ParquetFile};
 use super::files::Files;
 use super::read::{BadRow, Rows, TableSource, match_columns};
 use super::spelling;
@@ -39,35 +39,10 @@ fn read_rows(
     rows: Range<usize>,
     out: &mut Rows<'_>,
 ) -> Result<()> {
-    let texts = columns
-        .iter()
-        .map(|it| match (&it.1.data_type, &it.1.values) {
-            (DataType::Text, Values::Bytes { offsets, data }) => {
-                let bytes = &data[offsets[rows.start] as usize..offsets[rows.end] as usize];
-                Some((
-                    simdutf8::basic::from_utf8(bytes).ok()?,
-                    offsets[rows.start],
-                    &offsets[..],
-                ))
-            }
-            _ => None,
-        });
-    let cursor = Cursor {
-        texts: texts.collect(),
-        columns,
-        row: Cell::new(0),
-        next: Cell::new(None),
-        has_names: Cell::new(false),
-        value: Cell::new(None),
-        open: RefCell::default(),
-    };
+    let cursor = Cursor::new(columns, &rows);
     for row in rows {
-        cursor.row.set(row);
-        cursor.next.set(None);
-        cursor.value.set(None);
-        cursor.open.borrow_mut().clear();
         out.add(
-            |out| out.decode(&mut Decoder::of_tokens(&cursor)),
+            |out| cursor.read(row, out),
             |error| {
                 let column = cursor
                     .next
@@ -87,6 +62,18 @@ fn read_rows(
         )?;
     }
     Ok(())
+}
+
+/// Appends an element for each of the first `len` rows. `on_bad` is given those that are none.
+pub(crate) fn decode_rows(
+    columns: &Columns,
+    len: usize,
+    out: &mut dyn Elements,
+    on_bad: &mut dyn FnMut(usize, Error) -> Result<()>,
+) -> Result<()> {
+    let columns: Vec<_> = columns.iter().map(|it| (&*it.0, &it.1)).collect();
+    let cursor = Cursor::new(&columns, &(0..len));
+    (0..len).try_for_each(|row| cursor.read(row, out).or_else(|error| on_bad(row, error)))
 }
 
 /// One row, as the element type asks for it.
@@ -116,6 +103,36 @@ enum Open<'a> {
 }
 
 impl<'a> Cursor<'a> {
+    fn new(columns: &'a [(&'a str, &'a Column)], rows: &Range<usize>) -> Cursor<'a> {
+        let text = |&(_, column): &(&str, &'a Column)| match (&column.data_type, &column.values) {
+            (DataType::Text, Values::Bytes { offsets, data }) => {
+                let bytes = &data[offsets[rows.start] as usize..offsets[rows.end] as usize];
+                let text = simdutf8::basic::from_utf8(bytes).ok()?;
+                Some((text, offsets[rows.start], &offsets[..]))
+            }
+            _ => None,
+        };
+        Cursor {
+            texts: columns.iter().map(text).collect(),
+            columns,
+            row: Cell::new(0),
+            next: Cell::new(None),
+            has_names: Cell::new(false),
+            value: Cell::new(None),
+            open: RefCell::default(),
+        }
+    }
+
+    /// Appends the row's element.
+    #[inline]
+    fn read(&self, row: usize, out: &mut dyn Elements) -> Result<()> {
+        self.row.set(row);
+        self.next.set(None);
+        self.value.set(None);
+        self.open.borrow_mut().clear();
+        out.decode(&mut Decoder::of_tokens(self))
+    }
+
     /// The value that is being read, if it is not null, and not within a list or a struct.
     #[inline]
     fn plain(&self) -> Option<(&'a Values, usize)> {
@@ -322,6 +339,12 @@ impl Splits for ParquetSplits {
             .collect::<Option<_>>()
             .filter(|_| self.source.gives_rows())
             .map(DataType::Struct)
+    }
+
+    fn parquet_files(&self) -> Option<Vec<(String, Arc<dyn Bytes>)>> {
+        let files = self.files.files.iter();
+        let files = files.map(|it| (it.path.display().to_string(), it.clone() as Arc<dyn Bytes>));
+        self.source.gives_rows().then(|| files.collect())
     }
 
     fn read(&self, split: usize, out: Outlet<'_>) -> Result<()> {

@@ -14,5 +14,6 @@ mod spelling;
 mod spool;
 mod text;
 
+pub(crate) use columnar::decode_rows;
 pub(crate) use lines::lines;
 pub use read::{BadRow, Input};

@@ -16,6 +16,7 @@ pub(super) const OPAQUE: Nature = Nature {
     keeps_elements: false,
     is_blind_to_windows: false,
     is_fork: false,
+    is_conversion: false,
 };
 pub(super) const BLIND: Nature = Nature {
     is_blind_to_windows: true,

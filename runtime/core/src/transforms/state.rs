@@ -167,8 +167,8 @@ struct Running<D: StatefulDoFn> {
 }
 
 impl<D: StatefulDoFn> Stateful for Shared<D> {
-    fn start(self: Arc<Self>, window: Window) -> Box<dyn Ordered> {
-        Box::new(Running {
+    fn start(self: Arc<Self>, window: Window) -> Result<Box<dyn Ordered>> {
+        Ok(Box::new(Running {
             do_fn: self,
             window,
             ids: HashMap::default(),
@@ -180,7 +180,7 @@ impl<D: StatefulDoFn> Stateful for Shared<D> {
                 named: BTreeMap::new(),
             },
             dropped: 0,
-        })
+        }))
     }
 }
 

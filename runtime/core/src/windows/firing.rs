@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Slots are places for accumulators. An empty one stands for the accumulator of nothing.
 #[derive(Clone, Copy)]
-pub(crate) enum Op {
+pub enum Op {
     /// Adds the next input element to the slot, or drops it.
     Take(Option<u32>),
     /// Merges one slot into another. Unless `keep`, the first is then empty.

@@ -15,6 +15,29 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
+    /// Bounded, and in the global window.
+    pub fn plain() -> Shape {
+        Shape {
+            window: Window::global(),
+            is_stream: false,
+            is_recorded: false,
+            is_near_source: false,
+        }
+    }
+
+    pub fn is_plain(&self) -> bool {
+        !self.is_stream && self.window.is_global()
+    }
+
+    /// The shape of a grouping's output, or why there can be none.
+    pub fn grouped(&self) -> Result<Shape, String> {
+        self.check_grouping()?;
+        let mut shape = self.clone();
+        shape.window.trigger = self.window.trigger.continuation();
+        (shape.window.is_merged, shape.is_near_source) = (true, false);
+        Ok(shape)
+    }
+
     /// The shape of a step's output, or why the step cannot work on these inputs.
     pub fn of(transform: &Transform, inputs: &[&Shape]) -> Result<Shape, String> {
         // The main input comes last, after any side inputs.
@@ -46,10 +69,12 @@ impl Shape {
                 );
             }
             Transform::WindowInto(window) => shape.window = window.clone(),
-            Transform::Combine(_) => {
-                main.check_grouping()?;
-                shape.window.trigger = main.window.trigger.continuation();
-                shape.window.is_merged = true;
+            Transform::Combine(_) => return main.grouped(),
+            // Only its plan can say exactly, and a run goes by that.
+            Transform::Sql(query) => {
+                let windowed = inputs.iter().find(|input| !input.is_plain());
+                let inherited = || windowed.unwrap_or(&main).window.clone();
+                shape.window = query.own_window().unwrap_or_else(inherited);
             }
             Transform::Stateful(_) if main.window.merges() => {
                 return Err("state cannot be kept in windows that merge; group them first".into());

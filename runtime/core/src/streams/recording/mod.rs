@@ -137,8 +137,8 @@ fn stop_at(path: &Path, end: End) {
 /// Makes way for a new recording. The only copy of consumed messages is kept, under another name.
 fn evict(path: &Path) -> Result<()> {
     stop_at(path, End::Stopped);
-    let reader = Reader::open(path)?;
-    if !reader.header.has_only_copy() || reader.summary()?.elements == 0 {
+    let has_only_copy = Reader::open(path)?.header.has_only_copy();
+    if !has_only_copy || Reader::open(path)?.summary()?.elements == 0 {
         return log::remove(path);
     }
     let kept = aside(path);
