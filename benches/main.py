@@ -9,6 +9,8 @@ import corpus
 import engine
 import gpu
 import long_session
+import sql
+import streams
 import tables
 from nexmark.measure import measure as measure_nexmark
 from report import HEADER
@@ -19,6 +21,8 @@ GROUPS = {
     "nexmark": measure_nexmark,
     "tables": tables.measure,
     "gpu": gpu.measure,
+    "streams": streams.measure,
+    "sql": sql.measure,
     "session": long_session.measure,
 }
 

@@ -8,6 +8,8 @@ from typing import NamedTuple, TypeVar
 
 QUERIES = [0, 1, 2, 3, 4, 5, 6, 7, 8, 11]
 CELL = "".join(Path(__file__).with_name(it).read_text() for it in ["events.rs", "queries.rs"])
+SQL_QUERIES = [5, 7, 8, 11]
+SQL_CELL = Path(__file__).with_name("queries_in_sql.rs").read_text()
 # Added to a window's start, which for the first sliding ones is below zero.
 SHIFT = 10_000
 Answer = tuple[int, int, int]

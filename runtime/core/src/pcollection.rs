@@ -1,6 +1,6 @@
 //! Handles to collections. The transforms are in `transforms`.
 
-use crate::graph::{GRAPH, NodeId};
+use crate::graph::{GRAPH, NodeId, Transform};
 use crate::{Pipeline, Query, Result};
 use std::fmt;
 use std::marker::PhantomData;
@@ -51,6 +51,11 @@ impl<T> PCollection<T> {
         self.erased().pipeline()
     }
 
+    /// Whether it is unbounded.
+    pub fn is_stream(self) -> bool {
+        self.erased().is_stream()
+    }
+
     pub fn erased(self) -> AnyCollection {
         AnyCollection(self.node)
     }
@@ -85,6 +90,12 @@ impl<T> PCollection<T> {
 }
 
 impl AnyCollection {
+    fn is_stream(self) -> bool {
+        let graph = GRAPH.lock();
+        let mut steps = graph.ancestors([self.0]).into_iter();
+        steps.any(|node| matches!(node.transform, Transform::Stream(..)))
+    }
+
     fn rename(self, name: &str) {
         GRAPH.lock().rename(self.0, name);
     }

@@ -129,7 +129,12 @@ impl<'a> Cell<'a> {
             if sql.is_verbose {
                 println!("{}", or_fail(beamcell::sql::explain(result)));
             }
-            for table in or_fail(Query::default().and(&sql.output, &result).tables()) {
+            let tables = match Query::default().and(&sql.output, &result).tables() {
+                // That is how one stops watching a stream, and the result is still wanted.
+                Err(Error::Interrupted) if result.is_stream() => Vec::new(),
+                tables => or_fail(tables),
+            };
+            for table in tables {
                 channel().place(table, Placement::Result);
             }
         }

@@ -121,20 +121,15 @@ fn widen_sums(plan: LogicalPlan, input: &DFSchema) -> Result<LogicalPlan> {
         return Ok(widened.data);
     }
     let plan = widened.data.recompute_schema()?;
-    let restore = |((qualifier, old), new): ((_, &Arc<_>), &Arc<_>)| {
-        let [old, new]: [&datafusion::arrow::datatypes::Field; 2] = [old, new];
+    let types = plan.schema().fields().iter().map(|it| it.data_type());
+    let columns = old.iter().zip(types).map(|((qualifier, old), new)| {
         let column = Expr::Column((qualifier, old).into());
-        match old.data_type() == new.data_type() {
+        match old.data_type() == new {
             true => column,
-            false => narrow(column, old.data_type())
-                .alias_qualified(Option::cloned(qualifier), old.name()),
+            false => narrow(column, old.data_type()).alias_qualified(qualifier.cloned(), old.name()),
         }
-    };
-    let columns = old
-        .iter()
-        .zip(plan.schema().fields())
-        .map(restore)
-        .collect();
+    });
+    let columns = columns.collect();
     Projection::try_new(columns, Arc::new(plan)).map(LogicalPlan::Projection)
 }
 

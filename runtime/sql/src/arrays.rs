@@ -133,7 +133,13 @@ pub(crate) fn sql_type(column: &Column) -> Result<DataType, String> {
         (Element::Map(_), Values::List { items, .. })
             if let Values::Struct(pair) = &items.values =>
         {
-            let key = field("key", &pair[0].1)?.with_nullable(false);
+            // A key is looked up only by a value of its very type, and this is that of a literal.
+            let key = match sql_type(&pair[0].1)? {
+                DataType::Utf8View => DataType::Utf8,
+                other if other.is_integer() => DataType::Int64,
+                other => other,
+            };
+            let key = Field::new("key", key, false);
             let entries = DataType::Struct(vec![key, field("value", &pair[1].1)?].into());
             DataType::Map(Arc::new(Field::new("entries", entries, false)), false)
         }

@@ -55,9 +55,10 @@ fn message(error: &DataFusionError) -> String {
             ArrowError::ArithmeticOverflow(text) => format!("integer overflow: {text}"),
             other => other.to_string(),
         },
-        DataFusionError::ResourcesExhausted(_) => "the query needs more memory than the budget \
-            allows, or more disk; `ib::options()` has `memory_budget` and `disk_budget`"
-            .into(),
+        DataFusionError::ResourcesExhausted(cause) => format!(
+            "the query needs more than the budget allows; `ib::options()` has `memory_budget` and \
+             `disk_budget`\n  {cause}"
+        ),
         DataFusionError::Plan(text) if text.starts_with("Invalid function") => format!(
             "{}\nTo call Rust from SQL, bind `sql::function(..)` or `sql::aggregate(..)` to a \
              variable of that name.",

@@ -105,11 +105,33 @@ impl Visitor for Depth {
     }
 }
 
-/// Calcite's syntax that the parser lacks: `SELECT STREAM`, and `TABLE t PARTITION BY k` as an argument.
+/// What a pair of brackets holds.
+#[derive(PartialEq)]
+enum Bracket {
+    WindowArguments,
+    MapEntries,
+    Other,
+}
+
+/// Whether the tokens start with a pair of square brackets that has a comma, as no subscript does.
+fn is_list(tokens: &[TokenWithSpan]) -> bool {
+    let mut depth = 0;
+    let mut within = tokens.iter().map_while(|it| {
+        match it.token {
+            Token::LBracket | Token::LParen => depth += 1,
+            Token::RBracket | Token::RParen => depth -= 1,
+            _ => {}
+        }
+        (depth > 0).then_some(depth == 1 && it.token == Token::Comma)
+    });
+    within.any(|is_comma| is_comma)
+}
+
+/// Calcite's syntax that the parser lacks: `SELECT STREAM`, `MAP[k, v]`, and `TABLE t PARTITION BY k` as
+/// an argument.
 fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let mut out: Vec<TokenWithSpan> = Vec::new();
-    // For each open bracket, whether it holds a window function's arguments.
-    let mut open: Vec<bool> = Vec::new();
+    let mut open: Vec<Bracket> = Vec::new();
     let mut rest = &tokens[..];
     while let [token, after @ ..] = rest {
         let here = |new: Token| TokenWithSpan::new(new, token.span);
@@ -118,7 +140,7 @@ fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
             .last()
             .map(|it| it.token.to_string())
             .unwrap_or_default();
-        let is_argument = open.last() == Some(&true);
+        let is_argument = open.last() == Some(&Bracket::WindowArguments);
         let is_name = |it: &TokenWithSpan| matches!(it.token, Token::Word(_));
         rest = after;
         match (keyword(token), after) {
@@ -132,6 +154,11 @@ fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
                 rest = after;
             }
             (Keyword::TABLE, _) if is_argument => {}
+            (Keyword::MAP, [next, entries @ ..]) if next.token == Token::LBracket && is_list(after) => {
+                out.extend([word("make_map"), here(Token::LParen)]);
+                open.push(Bracket::MapEntries);
+                rest = entries;
+            }
             (Keyword::PARTITION, [by, key, after @ ..])
                 if is_argument && keyword(by) == Keyword::BY =>
             {
@@ -143,12 +170,16 @@ fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
                 }
             }
             _ => {
+                let mut token = token.clone();
                 match token.token {
-                    Token::LParen => open.push(is_window_function(&previous)),
-                    Token::RParen => drop(open.pop()),
+                    Token::LParen if is_window_function(&previous) => open.push(Bracket::WindowArguments),
+                    Token::LParen | Token::LBracket => open.push(Bracket::Other),
+                    Token::RParen | Token::RBracket if open.pop() == Some(Bracket::MapEntries) => {
+                        token.token = Token::RParen;
+                    }
                     _ => {}
                 }
-                out.push(token.clone());
+                out.push(token);
             }
         }
     }

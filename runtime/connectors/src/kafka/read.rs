@@ -159,7 +159,10 @@ impl Topic<'_> {
             }
             Err(Some(GroupAuthorizationFailed)) => Ok(committed?),
             // The broker may be away. The next time will do.
-            Err(_) => Ok(drop(self.durable.lock().get_or_insert(offsets))),
+            Err(_) => {
+                self.durable.lock().get_or_insert(offsets);
+                Ok(())
+            }
             Ok(()) => Ok(()),
         }
     }
@@ -267,7 +270,7 @@ impl Reading<'_> {
         findings: &mpsc::Receiver<Finding>,
         out: &mut Feed<KafkaMessage>,
     ) -> DoResult {
-        use RDKafkaErrorCode::{AutoOffsetReset, TopicAuthorizationFailed};
+        use RDKafkaErrorCode::{Authentication, AutoOffsetReset, TopicAuthorizationFailed, UnknownPartition, UnknownTopic};
         loop {
             let started = Instant::now();
             for count in 1.. {
@@ -280,7 +283,7 @@ impl Reading<'_> {
                                  have been deleted before they were read"
                                 .into());
                         }
-                        Some(TopicAuthorizationFailed) => return Err(error.into()),
+                        Some(Authentication | TopicAuthorizationFailed | UnknownPartition | UnknownTopic) => return Err(error.into()),
                         _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => {
                             return Err(error.into());
                         }

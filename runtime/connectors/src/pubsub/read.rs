@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio::time::timeout;
 
-/// A message that is this old when it comes is of a backlog.
+/// A message that is this old when it comes may be of a backlog.
 const OLD: Duration = Duration::from_secs(10);
 /// How often the service is asked whether it is there.
 const PROBE: Duration = Duration::from_secs(1);
@@ -42,6 +42,25 @@ impl Seen {
             self.0[1] = std::mem::take(&mut self.0[0]);
         }
         !self.0[1].contains(id) && self.0[0].insert(id.to_owned())
+    }
+}
+
+/// Tells a backlog, which comes in no order, from a reader that is steadily behind.
+struct Order {
+    newest: Timestamp,
+    /// When messages last began to come, after a silence.
+    since: Instant,
+    last: Instant,
+}
+
+impl Order {
+    fn is_backlog(&mut self, published: Timestamp) -> bool {
+        if std::mem::replace(&mut self.last, Instant::now()).elapsed() > OLD / 2 {
+            self.since = self.last;
+        }
+        self.newest = self.newest.max(published);
+        published + OLD < Timestamp::now()
+            && (self.since.elapsed() < OLD / 2 || published + OLD / 2 < self.newest)
     }
 }
 
@@ -97,7 +116,11 @@ fn record(
     out: &mut Feed<PubSubMessage>,
 ) -> DoResult {
     let (mut seen, mut connected) = (Seen::default(), Timestamp::MIN);
-    let mut last_message = Instant::now();
+    let mut order = Order {
+        newest: Timestamp::MIN,
+        since: Instant::now(),
+        last: Instant::now(),
+    };
     loop {
         let mut batch = Vec::new();
         let _ = runtime.block_on(async { timeout(POLL, events.recv_many(&mut batch, 1000)).await });
@@ -107,18 +130,17 @@ fn record(
                 Event::Connected(time) => connected = time,
                 Event::Message(message, handler) => {
                     let message = convert(*message);
-                    if message.publish_time + OLD < Timestamp::now() {
+                    if order.is_backlog(message.publish_time) {
                         out.in_backlog()?;
                     }
                     if seen.is_new(&message.id) {
                         out.emit(message.publish_time, message)?;
                     }
                     out.when_durable(move || handler.ack());
-                    last_message = Instant::now();
                 }
             }
         }
-        match last_message.elapsed() > PROBE / 2 {
+        match order.last.elapsed() > PROBE / 2 {
             true => out.partition_caught_up(0, connected)?,
             false => out.sleep(Duration::ZERO)?,
         }

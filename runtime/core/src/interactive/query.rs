@@ -171,9 +171,12 @@ impl Query {
         let cut = answers.iter().filter(|answer| answer.result.cut_short);
         if let Some(stream) = cut.filter_map(|it| it.result.stream.as_ref()).next() {
             let status = describe(stream);
-            display::frontend().warn(&format!(
-                "{status}; windows that were still open are not written"
-            ));
+            let text = format!("{status}; windows that were still open are not written");
+            // A live run is meant to go on for as long as its streams do.
+            if is_live {
+                return Err(Error::Io(text));
+            }
+            display::frontend().warn(&text);
         }
         Ok(warn(&answers))
     }

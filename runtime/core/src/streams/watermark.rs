@@ -12,6 +12,8 @@ const LEASE: i64 = 2 * SECOND;
 const BACKLOG: i64 = 5 * SECOND;
 /// Event times that are this close to the clock, besides the lag, are taken to move with it.
 const NEAR: i64 = 60 * SECOND;
+/// An event time this far ahead of the clock is a mistake, which must not make all that follows late.
+const FAR: i64 = 24 * 3600 * SECOND;
 
 #[derive(Clone, Copy)]
 struct Partition {
@@ -63,7 +65,8 @@ impl Tracker {
         for &(index, time) in latest {
             let partition = self.partition(index, now);
             partition.active = now;
-            if partition.latest.is_none_or(|(old, _)| old <= time) {
+            let is_later = partition.latest.is_none_or(|(old, _)| old <= time);
+            if is_later && micros_between(now, time) < FAR {
                 partition.latest = Some((time, now));
             }
         }
@@ -97,8 +100,6 @@ impl Tracker {
         let Some((lag, (time, came))) = self.lag.zip(partition.latest) else {
             return (Timestamp::MIN, is_idle);
         };
-        // Stops short of the end of time, which only the source can announce.
-        let time = time.min(Timestamp::MAX.plus_micros(-1));
         if micros_between(time, came).saturating_abs() > NEAR.saturating_add(lag) {
             return (time.plus_micros(-lag), is_idle);
         }
@@ -152,6 +153,13 @@ mod tests {
         assert_eq!(tracker.watermark, at(NOON - 22));
         tracker.on_tick(at(NOON + 60), &[], &[]);
         assert_eq!(tracker.watermark, at(NOON - 22));
+    }
+
+    #[test]
+    fn a_time_far_in_the_future_does_not_move_the_watermark() {
+        let mut tracker = Tracker::new(Some(0));
+        tracker.on_tick(at(NOON), &[(0, at(NOON - 1)), (0, at(NOON * 1000))], &[]);
+        assert_eq!(tracker.watermark, at(NOON - 1));
     }
 
     #[test]

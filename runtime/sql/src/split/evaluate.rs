@@ -7,6 +7,7 @@ use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use datafusion::catalog::streaming::StreamingTable;
+use datafusion::common::float_semantics::normalize_floats;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result};
 use datafusion::datasource::provider_as_source;
@@ -59,7 +60,7 @@ impl Keys {
         let keys = self.exprs.evaluate(batch)?;
         let keys: Vec<ArrayRef> = keys
             .iter()
-            .map(datafusion::common::utils::normalize_float_zero)
+            .map(normalize_floats)
             .collect();
         Ok(self.converter.convert_columns(&keys)?)
     }

@@ -28,7 +28,7 @@ struct Table {
     rows: Option<RecordBatch>,
     /// Its own, and the other side's. With them, DataFusion is given only the rows that may match.
     keys: Option<[Keys; 2]>,
-    index: HashMap<Box<[u8]>, Vec<u32>>,
+    index: HashMap<Vec<u8>, Vec<u32>>,
 }
 
 impl Table {

@@ -17,7 +17,8 @@ use beamcell::extension::sql::Piece;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, FetchType, Join, JoinType, LogicalPlan, SkipType};
+use datafusion::logical_expr::utils::grouping_set_to_exprlist;
+use datafusion::logical_expr::{Expr, FetchType, GroupingSet, Join, JoinType, LogicalPlan, SkipType};
 
 const WINDOWS: &str =
     "windows, with `TUMBLE(time, INTERVAL '1' MINUTE)` or with `window_into` in Rust";
@@ -40,17 +41,26 @@ pub(crate) fn split(state: &SessionState, plan: &LogicalPlan) -> Result<Piece> {
     Ok(Splitter { state }.flow(plan)?.piece)
 }
 
+/// What a column says of a row's window.
 #[derive(Clone, Copy, PartialEq)]
 enum End {
     Start,
     End,
+    /// One of the keys that each have their own sessions.
+    Key(usize),
+}
+
+/// Windows that the query made.
+struct Windows {
+    /// How many keys there are, for sessions.
+    keys: usize,
+    columns: Vec<Option<End>>,
 }
 
 /// A part of the plan.
 struct Flow {
     piece: Piece,
-    /// If the query made its windows: their kind, and which columns are their ends.
-    windows: Option<(Kind, Vec<Option<End>>)>,
+    windows: Option<Windows>,
     /// Whether it has rows that later panes replace or add to.
     has_drafts: bool,
 }
@@ -69,7 +79,7 @@ impl Flow {
         match expr {
             Expr::Alias(alias) => self.end(&alias.expr, plan),
             Expr::Column(it) => {
-                self.windows.as_ref()?.1[plan.schema().maybe_index_of_column(it)?]
+                self.windows.as_ref()?.columns[plan.schema().maybe_index_of_column(it)?]
             }
             _ => None,
         }
@@ -83,11 +93,17 @@ impl Flow {
                  final; use a window without such triggers"
             );
         }
-        match self.windows.is_none() || keys.iter().any(|key| self.end(key, plan).is_some()) {
+        let has = |end| keys.iter().any(|key| self.end(key, plan) == Some(end));
+        // Sessions of several keys can share one end.
+        let is_one_window = |it: &Windows| {
+            has(End::Start) && has(End::End)
+                || (has(End::Start) || has(End::End)) && (0..it.keys).all(|key| has(End::Key(key)))
+        };
+        match self.windows.as_ref().is_none_or(is_one_window) {
             true => Ok(()),
             false => plan_err!(
                 "{step} spans all the windows of a stream, so it would never emit; add the \
-                 window's start or end to it"
+                 window's start or end to it, and for sessions both"
             ),
         }
     }
@@ -143,7 +159,7 @@ impl Splitter<'_> {
                 // Grouping sets have to have the window's end in every set.
                 let keys = match &keys[..] {
                     [
-                        Expr::GroupingSet(datafusion::logical_expr::GroupingSet::GroupingSets(
+                        Expr::GroupingSet(GroupingSet::GroupingSets(
                             sets,
                         )),
                     ] => {
@@ -179,16 +195,8 @@ impl Splitter<'_> {
             }
             LogicalPlan::Sort(it) => {
                 // Windows close in the order of their ends.
-                let is_in_order = |first: &&datafusion::logical_expr::SortExpr| {
-                    let are_sessions = matches!(flows[0].windows, Some((Kind::Sessions { .. }, _)));
-                    first.asc
-                        && !(are_sessions && flows[0].end(&first.expr, inputs[0]) != Some(End::End))
-                };
-                let first = it
-                    .expr
-                    .first()
-                    .filter(is_in_order)
-                    .map(|it| it.expr.clone());
+                let first = it.expr.first().filter(|first| first.asc);
+                let first = first.map(|first| first.expr.clone());
                 flows[0].check_keys("ORDER BY, by its first key,", first.as_slice(), inputs[0])?;
                 self.by_window("ORDER BY", plan, pieces())
             }
@@ -270,37 +278,35 @@ impl Splitter<'_> {
 }
 
 /// Follows the ends of the query's own windows through a node.
-fn windows(plan: &LogicalPlan, flows: &[Flow]) -> Option<(Kind, Vec<Option<End>>)> {
+fn windows(plan: &LogicalPlan, flows: &[Flow]) -> Option<Windows> {
     let (inputs, len) = (plan.inputs(), plan.schema().fields().len());
-    if let Some(windowing) = Windowing::of(plan) {
-        let ends = [vec![None; len - 2], vec![Some(End::Start), Some(End::End)]];
-        return Some((windowing.kind, ends.concat()));
+    if let Some(Windowing { keys, input, .. }) = Windowing::of(plan) {
+        let key = |column| keys.iter().position(|key| key.try_as_col() == Some(&column));
+        let own = input.schema().columns().into_iter().map(key);
+        let columns = own.map(|key| key.map(End::Key));
+        return Some(Windows {
+            keys: keys.len(),
+            columns: columns.chain([Some(End::Start), Some(End::End)]).collect(),
+        });
     }
-    let (kind, first) = flows.iter().find_map(|flow| flow.windows.as_ref())?;
+    let first = flows.iter().find_map(|flow| flow.windows.as_ref())?;
     let of_exprs = |all: Vec<&Expr>| all.iter().map(|it| flows[0].end(it, inputs[0])).collect();
-    let mut ends: Vec<Option<End>> = match plan {
+    let mut columns: Vec<Option<End>> = match plan {
         LogicalPlan::Projection(it) => of_exprs(it.expr.iter().collect()),
-        LogicalPlan::Aggregate(it) => of_exprs(
-            datafusion::logical_expr::utils::grouping_set_to_exprlist(&it.group_expr).ok()?,
-        ),
+        LogicalPlan::Aggregate(it) => of_exprs(grouping_set_to_exprlist(&it.group_expr).ok()?),
         LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) => {
-            let end = |flow: &Flow, column: usize| flow.windows.as_ref()?.1[column];
-            let common = |column| {
-                first[column].filter(|&it| flows.iter().all(|flow| end(flow, column) == Some(it)))
-            };
-            (0..len).map(common).collect()
+            let end = |flow: &Flow, column: usize| flow.windows.as_ref()?.columns[column];
+            let is_common = |column, it| flows.iter().all(|flow| end(flow, column) == Some(it));
+            let own = first.columns.iter().enumerate();
+            own.map(|(column, end)| end.filter(|&it| is_common(column, it))).collect()
         }
         _ => {
             let columns = plan.schema().columns().into_iter().map(Expr::Column);
-            let end = |it| {
-                flows
-                    .iter()
-                    .zip(&inputs)
-                    .find_map(|(flow, input)| flow.end(&it, input))
-            };
-            columns.map(end).collect()
+            let sides = || flows.iter().zip(&inputs);
+            columns.map(|it| sides().find_map(|(flow, input)| flow.end(&it, input))).collect()
         }
     };
-    ends.resize(len, None);
-    Some((*kind, ends))
+    columns.resize(len, None);
+    let keys = first.keys;
+    Some(Windows { keys, columns })
 }

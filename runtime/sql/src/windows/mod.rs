@@ -15,6 +15,7 @@ use datafusion::arrow::datatypes::Field;
 use datafusion::common::{Column, DFSchema, DFSchemaRef, Result};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -67,7 +68,7 @@ impl Windowing {
             )
         };
         let added =
-            DFSchema::new_with_metadata(ends.iter().map(field).collect(), Default::default())?;
+            DFSchema::new_with_metadata(ends.iter().map(field).collect(), HashMap::new())?;
         Ok(Windowing {
             schema: Arc::new(input.schema().join(&added)?),
             time: exprs.remove(0),

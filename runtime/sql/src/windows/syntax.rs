@@ -42,11 +42,11 @@ fn micros(interval: &Expr) -> Result<i64> {
 fn kind(function: &str, intervals: &[Expr]) -> Result<Kind> {
     let lengths: Vec<i64> = intervals.iter().map(micros).collect::<Result<_>>()?;
     let (size, period, offset) = match (function, &lengths[..]) {
-        ("session", &[gap @ 1..]) => return Ok(Kind::Sessions { gap }),
-        ("tumble", &[size @ 1..]) => (size, size, 0),
-        ("tumble", &[size @ 1.., offset]) => (size, size, offset),
-        ("hop", &[period @ 1.., size @ 1..]) => (size, period, 0),
-        ("hop", &[period @ 1.., size @ 1.., offset]) => (size, period, offset),
+        ("session", &[gap @ 1..=i64::MAX]) => return Ok(Kind::Sessions { gap }),
+        ("tumble", &[size @ 1..=i64::MAX]) => (size, size, 0),
+        ("tumble", &[size @ 1..=i64::MAX, offset]) => (size, size, offset),
+        ("hop", &[period @ 1..=i64::MAX, size @ 1..=i64::MAX]) => (size, period, 0),
+        ("hop", &[period @ 1..=i64::MAX, size @ 1..=i64::MAX, offset]) => (size, period, offset),
         ("session", _) => return plan_err!("SESSION takes a time and a gap above zero"),
         ("tumble", _) => return plan_err!("TUMBLE takes a time and a size above zero"),
         _ => return plan_err!("HOP takes a time, then a period and a size above zero"),

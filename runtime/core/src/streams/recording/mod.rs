@@ -157,8 +157,11 @@ pub(super) fn open(pipeline: Pipeline, sources: &[Arc<Live>]) -> Result<Recordin
     let _opening = OPENING.lock();
     let (path, settings) = (path_of(sources), options::settings());
     let earlier = RECORDINGS.lock().get(&pipeline.id()).cloned();
-    if let Some(earlier) = earlier.filter(|it| it.path.file_name() != path.file_name()) {
-        leave(pipeline, &earlier, path.exists());
+    match earlier.filter(|it| it.path != path) {
+        // The cache root has moved. Two readers would share the messages.
+        Some(it) if it.path.file_name() == path.file_name() => stop_at(&it.path, End::Stopped),
+        Some(earlier) => leave(pipeline, &earlier, path.exists()),
+        None => {}
     }
     if path.exists() {
         let summary = Reader::open(&path)?.summary()?;
@@ -166,7 +169,7 @@ pub(super) fn open(pipeline: Pipeline, sources: &[Arc<Live>]) -> Result<Recordin
         let is_void = summary.elements == 0
             && matches!(
                 summary.end,
-                Some(End::Failed(_) | End::Shutdown | End::SourcesChanged)
+                Some(End::Failed(_) | End::Cut | End::Shutdown | End::SourcesChanged)
             );
         if is_void || !settings.enable_recording_replay {
             evict(&path)?;
