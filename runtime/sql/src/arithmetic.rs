@@ -126,7 +126,9 @@ fn widen_sums(plan: LogicalPlan, input: &DFSchema) -> Result<LogicalPlan> {
         let column = Expr::Column((qualifier, old).into());
         match old.data_type() == new {
             true => column,
-            false => narrow(column, old.data_type()).alias_qualified(qualifier.cloned(), old.name()),
+            false => {
+                narrow(column, old.data_type()).alias_qualified(qualifier.cloned(), old.name())
+            }
         }
     });
     let columns = columns.collect();

@@ -1,17 +1,16 @@
 //! Rewrites a parsed query: Calcite's spellings become DataFusion's, and result columns get plain names.
 
 use crate::errors::at;
+use crate::walk::{At, for_each_expr, walk};
 use crate::windows;
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::Result;
 use datafusion::sql::sqlparser::ast::{
     CeilFloorKind, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
     GroupByExpr, Ident, ObjectName, Select, SelectItem, SetExpr, Spanned, Statement, Value,
-    VisitMut, VisitorMut, visit_expressions, visit_expressions_mut,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use std::collections::HashSet;
-use std::ops::ControlFlow;
 
 /// Functions that differ only in name.
 const RENAMED: &[(&str, &str)] = &[
@@ -51,10 +50,14 @@ const MAX_NODES: usize = 20_000;
 /// `own` are the names of the user's functions, which are left as they are.
 pub(crate) fn rewrite(statement: &mut Statement, own: &[String]) -> Result<()> {
     name_results(statement);
-    match statement.visit(&mut Spellings(own)) {
-        ControlFlow::Continue(()) => Ok(()),
-        ControlFlow::Break(error) => Err(error),
-    }
+    walk(statement, &mut |at| {
+        match at {
+            At::Select(select) => group_by_ends(select),
+            At::Expr(expr) => respell(expr, own)?.into_iter().for_each(|new| *expr = new),
+            At::Enter => {}
+        }
+        Ok(())
+    })
 }
 
 /// An expression without a name gets its own text for one.
@@ -116,24 +119,19 @@ fn fill(template: &str, arguments: &[&Expr]) -> Result<Expr> {
     let mut expr = Parser::new(&GenericDialect)
         .try_with_sql(template)?
         .parse_expr()?;
-    let _ = visit_expressions_mut(&mut expr, |part| {
+    for_each_expr(&mut expr, |part| {
         if let Expr::Value(value) = part
             && let Value::Placeholder(name) = &value.value
             && let Ok(number) = name[1..].parse::<usize>()
         {
             *part = arguments[number - 1].clone();
         }
-        ControlFlow::<()>::Continue(())
     });
-    let mut nodes = 0..MAX_NODES;
-    let count = |_: &Expr| {
-        nodes
-            .next()
-            .map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
-    };
-    match visit_expressions(&expr, count) {
-        ControlFlow::Continue(()) => Ok(expr),
-        ControlFlow::Break(()) => Err(at(arguments[0].span(), "the query is nested too deeply")),
+    let mut nodes = 0;
+    for_each_expr(&mut expr, |_| nodes += 1);
+    match nodes <= MAX_NODES {
+        true => Ok(expr),
+        false => Err(at(arguments[0].span(), "the query is nested too deeply")),
     }
 }
 
@@ -213,36 +211,20 @@ fn respell(expr: &mut Expr, own: &[String]) -> Result<Option<Expr>> {
     }
 }
 
-struct Spellings<'a>(&'a [String]);
-
-impl VisitorMut for Spellings<'_> {
-    type Break = DataFusionError;
-
-    /// `GROUP BY TUMBLE(..)` groups by the window's two ends, which `SELECT` can then name.
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<DataFusionError> {
-        if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
-            let ends = |key: Expr| match key {
-                Expr::Function(call) if windows::is_window_function(&name_of(&call)) => {
-                    let end = |end| {
-                        let mut marker = call.clone();
-                        rename(&mut marker, &format!("{}_{end}", name_of(&call)));
-                        Expr::Function(marker)
-                    };
-                    vec![end("start"), end("end")]
-                }
-                other => vec![other],
+/// `GROUP BY TUMBLE(..)` groups by the window's two ends, which `SELECT` can then name.
+fn group_by_ends(select: &mut Select) {
+    let ends = |key: Expr| match key {
+        Expr::Function(call) if windows::is_window_function(&name_of(&call)) => {
+            let end = |end| {
+                let mut marker = call.clone();
+                rename(&mut marker, &format!("{}_{end}", name_of(&call)));
+                Expr::Function(marker)
             };
-            *keys = keys.drain(..).flat_map(ends).collect();
+            vec![end("start"), end("end")]
         }
-        ControlFlow::Continue(())
-    }
-
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<DataFusionError> {
-        match respell(expr, self.0) {
-            Ok(Some(new)) => *expr = new,
-            Ok(None) => {}
-            Err(error) => return ControlFlow::Break(error),
-        }
-        ControlFlow::Continue(())
+        other => vec![other],
+    };
+    if let GroupByExpr::Expressions(keys, _) = &mut select.group_by {
+        *keys = keys.drain(..).flat_map(ends).collect();
     }
 }

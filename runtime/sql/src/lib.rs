@@ -9,6 +9,7 @@ mod dialect;
 mod errors;
 mod functions;
 mod lateral;
+mod memory;
 mod parquet;
 mod plan;
 mod resolve;
@@ -16,6 +17,7 @@ mod session;
 mod split;
 mod syntax;
 mod tables;
+mod walk;
 mod whole;
 mod windows;
 
@@ -31,7 +33,7 @@ pub fn register() {
 
 impl Sql for Library {
     fn names(&self, query: &str) -> Result<Names> {
-        let names = syntax::parse(query).and_then(|it| syntax::names(&it));
+        let names = syntax::parse(query).and_then(|mut it| syntax::names(&mut it));
         names.map_err(|error| errors::explain(&error, query))
     }
 

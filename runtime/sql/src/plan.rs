@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) fn plan(request: &Request<'_>) -> Result<Planned> {
     let mut statement = syntax::parse(request.query)?;
     let session = session::new(!request.tables.iter().all(|table| table.is_plain()));
-    let mut explanation = add_tables(&session, &statement, request)?;
+    let mut explanation = add_tables(&session, &mut statement, request)?;
     for (name, function) in request.functions {
         functions::register(&session, name, function)?;
     }
@@ -65,7 +65,7 @@ fn describe(out: &mut String, name: &str, schema: &Schema) {
 /// Gives their descriptions. A name that no table has exactly may differ from one in case.
 fn add_tables(
     session: &SessionContext,
-    query: &Statement,
+    query: &mut Statement,
     request: &Request<'_>,
 ) -> Result<String> {
     let mut descriptions = String::new();

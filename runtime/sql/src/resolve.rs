@@ -1,13 +1,13 @@
 //! Finds columns as they are typed, or else in any case, which DataFusion cannot do by itself.
 
 use crate::errors::at;
+use crate::walk::for_each_expr;
 use crate::{session, syntax};
 use datafusion::common::{Column, DataFusionError, Result, SchemaError};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::{self, Spanned, Statement};
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 
 /// Plans the statement. A name is changed only where it was not found, so a right query stays as it is.
 pub(crate) fn resolve(state: &SessionState, mut statement: Statement) -> Result<LogicalPlan> {
@@ -22,7 +22,7 @@ pub(crate) fn resolve(state: &SessionState, mut statement: Statement) -> Result<
             };
         let mended = error.iter().filter(|it| mend(&mut statement, it)).count();
         if mended == 0 || attempts.next().is_none() {
-            return Err(place(error, &statement));
+            return Err(place(error, &mut statement));
         }
     }
 }
@@ -75,7 +75,7 @@ fn mend(statement: &mut Statement, error: &DataFusionError) -> bool {
         .first()
         .filter(|it| alike.len() == 1 && it.join(".") != wanted);
     let mut is_mended = false;
-    let _ = ast::visit_expressions_mut(statement, |expr| {
+    for_each_expr(statement, |expr| {
         let is_quoted = parts(expr).iter().any(|it| it.quote_style.is_some());
         if let Some(found) = found.filter(|_| !is_quoted && mentions(expr, missing)) {
             let parts = parts(expr).iter().zip(found);
@@ -88,33 +88,32 @@ fn mend(statement: &mut Statement, error: &DataFusionError) -> bool {
             };
             is_mended = true;
         }
-        ControlFlow::<()>::Continue(())
     });
     // `PI` is a function in Calcite, unless a column has the name.
     if !is_mended && missing.relation.is_none() && missing.name.eq_ignore_ascii_case("pi") {
-        let _ = ast::visit_expressions_mut(statement, |expr| {
+        for_each_expr(statement, |expr| {
             if mentions(expr, missing) {
                 let pi = ast::Value::Number(std::f64::consts::PI.to_string(), false);
                 (*expr, is_mended) = (ast::Expr::value(pi), true);
             }
-            ControlFlow::<()>::Continue(())
         });
     }
     is_mended
 }
 
 /// Gives a missing column its place, where DataFusion has not.
-fn place(error: DataFusionError, statement: &Statement) -> DataFusionError {
+fn place(error: DataFusionError, statement: &mut Statement) -> DataFusionError {
     let first = error.iter().next().filter(|it| it.diagnostic().is_none());
-    let found = first.and_then(missing_column).and_then(|(column, _)| {
-        let find = |expr: &ast::Expr| match mentions(expr, column) {
-            true => ControlFlow::Break(at(expr.span(), "")),
-            false => ControlFlow::Continue(()),
-        };
-        ast::visit_expressions(statement, find).break_value()
-    });
-    match found.as_ref().and_then(DataFusionError::diagnostic) {
-        Some(diagnostic) => error.with_diagnostic(diagnostic.clone()),
+    let mut found = None;
+    if let Some((column, _)) = first.and_then(missing_column) {
+        for_each_expr(statement, |expr| {
+            if found.is_none() && mentions(expr, column) {
+                found = at(expr.span(), "").diagnostic().cloned();
+            }
+        });
+    }
+    match found {
+        Some(diagnostic) => error.with_diagnostic(diagnostic),
         None => error,
     }
 }

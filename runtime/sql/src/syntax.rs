@@ -1,17 +1,17 @@
 //! Parses a query, within limits that keep the planner's stack and time bounded.
 
 use crate::errors::at;
+use crate::walk::{At, for_each_expr, walk};
 use crate::windows::is_window_function;
 use beamcell::extension::sql::Names;
 use datafusion::common::{Result, plan_err};
 use datafusion::sql::parser;
 use datafusion::sql::resolve::resolve_table_references;
-use datafusion::sql::sqlparser::ast::{Expr, Statement, Visit, Visitor, visit_expressions};
+use datafusion::sql::sqlparser::ast::{Expr, Statement};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
-use std::ops::ControlFlow;
 
 const MAX_BYTES: usize = 1 << 20;
 /// Of brackets and `CASE`s.
@@ -33,18 +33,27 @@ pub(crate) fn parse(query: &str) -> Result<Statement> {
     let mut parser = Parser::new(&GenericDialect)
         .with_recursion_limit(4 * MAX_NESTING)
         .with_tokens_with_locations(respell(tokens));
-    let statement = match (<[_; 1]>::try_from(parser.parse_statements()?), first) {
+    let mut statement = match (<[_; 1]>::try_from(parser.parse_statements()?), first) {
         (Ok([statement @ Statement::Query(_)]), _) => statement,
         (Ok(_), Some(span)) => return Err(at(span, "only queries run here: start with SELECT")),
         (Err(all), _) if all.len() > 1 => return plan_err!("write one query at a time"),
         _ => return plan_err!("there is no query"),
     };
-    match statement.visit(&mut Depth(0)) {
-        ControlFlow::Continue(()) => Ok(statement),
-        ControlFlow::Break(()) => {
-            plan_err!("the query is nested too deeply: operations go up to {MAX_CHAIN} deep")
+    let mut depth = 0;
+    walk(&mut statement, &mut |at| {
+        match at {
+            At::Enter if depth == MAX_CHAIN => {
+                return plan_err!(
+                    "the query is nested too deeply: operations go up to {MAX_CHAIN} deep"
+                );
+            }
+            At::Enter => depth += 1,
+            At::Expr(_) => depth -= 1,
+            At::Select(_) => {}
         }
-    }
+        Ok(())
+    })?;
+    Ok(statement)
 }
 
 fn keyword(token: &TokenWithSpan) -> Keyword {
@@ -84,25 +93,6 @@ fn check_size(tokens: &[TokenWithSpan]) -> Result<()> {
         return Err(at(token.span, refusal));
     }
     Ok(())
-}
-
-struct Depth(usize);
-
-impl Visitor for Depth {
-    type Break = ();
-
-    fn pre_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
-        self.0 += 1;
-        match self.0 > MAX_CHAIN {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        }
-    }
-
-    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<()> {
-        self.0 -= 1;
-        ControlFlow::Continue(())
-    }
 }
 
 /// What a pair of brackets holds.
@@ -154,7 +144,9 @@ fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
                 rest = after;
             }
             (Keyword::TABLE, _) if is_argument => {}
-            (Keyword::MAP, [next, entries @ ..]) if next.token == Token::LBracket && is_list(after) => {
+            (Keyword::MAP, [next, entries @ ..])
+                if next.token == Token::LBracket && is_list(after) =>
+            {
                 out.extend([word("make_map"), here(Token::LParen)]);
                 open.push(Bracket::MapEntries);
                 rest = entries;
@@ -172,7 +164,9 @@ fn respell(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
             _ => {
                 let mut token = token.clone();
                 match token.token {
-                    Token::LParen if is_window_function(&previous) => open.push(Bracket::WindowArguments),
+                    Token::LParen if is_window_function(&previous) => {
+                        open.push(Bracket::WindowArguments)
+                    }
                     Token::LParen | Token::LBracket => open.push(Bracket::Other),
                     Token::RParen | Token::RBracket if open.pop() == Some(Bracket::MapEntries) => {
                         token.token = Token::RParen;
@@ -190,14 +184,13 @@ pub(crate) fn for_datafusion(statement: &Statement) -> parser::Statement {
     parser::Statement::Statement(Box::new(statement.clone()))
 }
 
-pub(crate) fn names(statement: &Statement) -> Result<Names> {
+pub(crate) fn names(statement: &mut Statement) -> Result<Names> {
     let (tables, _) = resolve_table_references(&for_datafusion(statement), false)?;
     let mut functions = Vec::new();
-    let _ = visit_expressions(statement, |expr| {
+    for_each_expr(statement, |expr| {
         if let Expr::Function(function) = expr {
             functions.push(function.name.to_string().to_lowercase());
         }
-        ControlFlow::<()>::Continue(())
     });
     Ok(Names {
         tables: tables.iter().map(|it| it.table().to_owned()).collect(),

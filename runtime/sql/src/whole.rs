@@ -2,11 +2,11 @@
 
 use crate::arrays::{batch, compact, frame, lenient};
 use crate::errors::{carried, failed};
+use crate::memory::Pool;
 use crate::tables::{Collection, Inputs};
 use beamcell::extension::sql::{Budget, Frame, Held, Piece, Whole};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result};
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
@@ -20,6 +20,9 @@ use std::time::Duration;
 const TICK: Duration = Duration::from_millis(25);
 /// Expressions are evaluated by recursion. Only the part of a stack that is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
+
+/// Under a small budget batches are smaller, so that a worker has this much for each row of one.
+const BYTES_PER_BATCH_ROW: usize = 16 << 10;
 
 type Out<'a> = &'a mut dyn FnMut(Option<Frame>) -> beamcell::Result<()>;
 
@@ -83,6 +86,9 @@ impl Query {
         out: Out<'_>,
     ) -> Result<()> {
         let mut config = self.state.config().clone().with_extension(inputs.clone());
+        let rows = budget.memory as usize / budget.workers / BYTES_PER_BATCH_ROW;
+        let most = config.batch_size();
+        config = config.with_batch_size(rows.clamp(most / 16, most));
         let options = config.options_mut();
         // With one partition, DataFusion would never choose the join that sorts.
         options.execution.target_partitions = budget.workers.max(if hashes { 1 } else { 2 });
@@ -90,7 +96,9 @@ impl Query {
         let reserved = &mut options.execution.sort_spill_reservation_bytes;
         *reserved = (*reserved).min(budget.memory as usize / 16 / budget.workers);
         let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new(budget.memory as usize)))
+            .with_memory_pool(Arc::new(Pool::new(budget.memory as usize)))
+            // Or one merge would take all the memory that it could get.
+            .with_max_spill_merge_fan_in(8)
             .with_temp_file_path(&budget.spill_dir)
             .with_max_temp_directory_size(budget.disk);
         std::fs::create_dir_all(&budget.spill_dir)?;

@@ -270,7 +270,10 @@ impl Reading<'_> {
         findings: &mpsc::Receiver<Finding>,
         out: &mut Feed<KafkaMessage>,
     ) -> DoResult {
-        use RDKafkaErrorCode::{Authentication, AutoOffsetReset, TopicAuthorizationFailed, UnknownPartition, UnknownTopic};
+        use RDKafkaErrorCode::{
+            Authentication, AutoOffsetReset, TopicAuthorizationFailed, UnknownPartition,
+            UnknownTopic,
+        };
         loop {
             let started = Instant::now();
             for count in 1.. {
@@ -283,7 +286,12 @@ impl Reading<'_> {
                                  have been deleted before they were read"
                                 .into());
                         }
-                        Some(Authentication | TopicAuthorizationFailed | UnknownPartition | UnknownTopic) => return Err(error.into()),
+                        Some(
+                            Authentication
+                            | TopicAuthorizationFailed
+                            | UnknownPartition
+                            | UnknownTopic,
+                        ) => return Err(error.into()),
                         _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => {
                             return Err(error.into());
                         }

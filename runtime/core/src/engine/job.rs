@@ -152,7 +152,7 @@ impl Job {
             Answer {
                 result: step.result.get().expect("the target has run").clone(),
                 lineage: step.lineage,
-                from_cache: step.from_cache,
+                from_cache: plan.is_from_cache(target),
             }
         };
         Ok(plan.targets.iter().map(answer).collect())

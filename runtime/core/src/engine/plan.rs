@@ -368,6 +368,13 @@ impl Plan {
         }
     }
 
+    /// Whether the step's output was cached, in this form or in another.
+    pub fn is_from_cache(&self, index: usize) -> bool {
+        let step = &self.steps[index];
+        let converts = matches!(&step.work, Some(Work::ParDo(it)) if it.nature().is_conversion);
+        step.from_cache || converts && self.steps[step.inputs[0]].from_cache
+    }
+
     /// The collections that the run computes.
     pub fn computes(&self) -> impl Iterator<Item = &Step> {
         self.steps

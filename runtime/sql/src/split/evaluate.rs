@@ -58,10 +58,7 @@ impl Keys {
     /// There has to be at least one expression.
     pub fn of(&self, batch: &RecordBatch) -> Result<Rows> {
         let keys = self.exprs.evaluate(batch)?;
-        let keys: Vec<ArrayRef> = keys
-            .iter()
-            .map(normalize_floats)
-            .collect();
+        let keys: Vec<ArrayRef> = keys.iter().map(normalize_floats).collect();
         Ok(self.converter.convert_columns(&keys)?)
     }
 }

@@ -18,7 +18,9 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
-use datafusion::logical_expr::{Expr, FetchType, GroupingSet, Join, JoinType, LogicalPlan, SkipType};
+use datafusion::logical_expr::{
+    Expr, FetchType, GroupingSet, Join, JoinType, LogicalPlan, SkipType,
+};
 
 const WINDOWS: &str =
     "windows, with `TUMBLE(time, INTERVAL '1' MINUTE)` or with `window_into` in Rust";
@@ -158,11 +160,7 @@ impl Splitter<'_> {
                 let (keys, is_simple) = (it.group_expr.clone(), aggregate::can_combine(it));
                 // Grouping sets have to have the window's end in every set.
                 let keys = match &keys[..] {
-                    [
-                        Expr::GroupingSet(GroupingSet::GroupingSets(
-                            sets,
-                        )),
-                    ] => {
+                    [Expr::GroupingSet(GroupingSet::GroupingSets(sets))] => {
                         let common = sets[0]
                             .iter()
                             .filter(|it| sets.iter().all(|set| set.contains(it)));
@@ -281,7 +279,10 @@ impl Splitter<'_> {
 fn windows(plan: &LogicalPlan, flows: &[Flow]) -> Option<Windows> {
     let (inputs, len) = (plan.inputs(), plan.schema().fields().len());
     if let Some(Windowing { keys, input, .. }) = Windowing::of(plan) {
-        let key = |column| keys.iter().position(|key| key.try_as_col() == Some(&column));
+        let key = |column| {
+            keys.iter()
+                .position(|key| key.try_as_col() == Some(&column))
+        };
         let own = input.schema().columns().into_iter().map(key);
         let columns = own.map(|key| key.map(End::Key));
         return Some(Windows {
@@ -298,12 +299,15 @@ fn windows(plan: &LogicalPlan, flows: &[Flow]) -> Option<Windows> {
             let end = |flow: &Flow, column: usize| flow.windows.as_ref()?.columns[column];
             let is_common = |column, it| flows.iter().all(|flow| end(flow, column) == Some(it));
             let own = first.columns.iter().enumerate();
-            own.map(|(column, end)| end.filter(|&it| is_common(column, it))).collect()
+            own.map(|(column, end)| end.filter(|&it| is_common(column, it)))
+                .collect()
         }
         _ => {
             let columns = plan.schema().columns().into_iter().map(Expr::Column);
             let sides = || flows.iter().zip(&inputs);
-            columns.map(|it| sides().find_map(|(flow, input)| flow.end(&it, input))).collect()
+            columns
+                .map(|it| sides().find_map(|(flow, input)| flow.end(&it, input)))
+                .collect()
         }
     };
     columns.resize(len, None);

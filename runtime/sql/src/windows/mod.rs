@@ -67,8 +67,7 @@ impl Windowing {
                 Field::new(&it.name, TIMESTAMP, true).into(),
             )
         };
-        let added =
-            DFSchema::new_with_metadata(ends.iter().map(field).collect(), HashMap::new())?;
+        let added = DFSchema::new_with_metadata(ends.iter().map(field).collect(), HashMap::new())?;
         Ok(Windowing {
             schema: Arc::new(input.schema().join(&added)?),
             time: exprs.remove(0),
