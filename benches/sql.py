@@ -31,7 +31,7 @@ SALES = """
     struct Sale { shop: String, units: u64, cents: i64 }
     let sales = Pipeline::new().create(0..1_000_000_u64)
         .map(|i| Sale { shop: format!("shop-{}", i % 20), units: i % 7, cents: i as i64 % 1000 });
-    ib::compute(sales)?.wait()?;
+    ib::compute(sales).wait()?;
 """
 
 

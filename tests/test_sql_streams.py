@@ -51,6 +51,7 @@ BY_ROW = [
     "SELECT v FROM {t} WHERE v > (SELECT COUNT(*) FROM names)",
 ]
 BY_WINDOW = [
+    "SELECT COUNT(*) FROM {t}",
     "SELECT COUNT(*), COUNT(v), SUM(v), MIN(k), MAX(ts) FROM {t}",
     "SELECT k, ROUND(AVG(v), 6), COUNT(DISTINCT v), MEDIAN(v * 1.0) FROM {t} GROUP BY k",
     "SELECT v, SUM(v) FILTER (WHERE k = 'a') FROM {t} GROUP BY v HAVING COUNT(*) > 12",
@@ -152,6 +153,10 @@ def check(kernel, duck, query, tables, reference=None):
     expected = sorted([text(value) for value in row] for row in expected)
     assert expected
     for table in tables:
+        if table == "uncached":
+            # Its aggregations then start in the engine's workers.
+            kernel.run("ib::clear_cache();")
+            table = "plain"
         found = kernel.run(f"%%beam_sql -o found\n{query.format(t=table)}", "query").table
         assert sorted(found.rows) == expected, table
         assert "late" not in found.caption
@@ -165,18 +170,18 @@ def test_queries_by_row(shared, duck, query):
 
 @pytest.mark.parametrize("query", BY_WINDOW)
 def test_queries_within_the_inputs_window(shared, duck, query):
-    check(shared, duck, query, ["plain", "in_one_window", "stream_in_one_window"])
+    check(shared, duck, query, ["uncached", "plain", "in_one_window", "stream_in_one_window"])
 
 
 @pytest.mark.parametrize("window", WINDOWS)
 def test_windows_as_table_functions_and_in_group_by(shared, duck, window):
     for query in OVER_WINDOWS + ([] if window == "sessions" else OVER_FIXED_WINDOWS):
         ours, theirs = query.replace("{w}", WINDOWS[window]), query.replace("{w}", window)
-        check(shared, duck, ours, ["plain", "stream"], theirs)
+        check(shared, duck, ours, ["uncached", "plain", "stream"], theirs)
     call = GROUPED[window].format
     ours = f"SELECT {call('_START')}, {call('_END')}, k, SUM(v) FROM {{t}} GROUP BY k, {call('')}"
     theirs = f"SELECT window_start, window_end, k, SUM(v) FROM {window} GROUP BY ALL"
-    check(shared, duck, ours, ["plain", "stream"], theirs)
+    check(shared, duck, ours, ["uncached", "plain", "stream"], theirs)
 
 
 @pytest.mark.parametrize(
@@ -272,3 +277,10 @@ def test_an_interrupted_query_on_a_stream_keeps_its_variable(tmp_path):
         query = "%%beam_sql -o doubled\nSELECT value * 2 FROM numbers"
         assert "interrupted" in kernel.interrupt(query, when="at least 2 rows").table.caption
         assert kernel.run("show!(doubled, n = 2);").table.values == ["2", "4"]
+
+
+def test_an_aggregate_of_no_rows(shared):
+    shared.run("let none = plain.filter(|_| false);")
+    for _ in ["computed", "cached"]:
+        table = shared.run("%%beam_sql\nSELECT COUNT(*), COUNT(v), SUM(v), MAX(k) FROM none").table
+        assert table.rows == [["0", "0", "null", "null"]]

@@ -135,10 +135,9 @@ pub fn to_fields(columns: Vec<(String, Column)>) -> Result<(Fields, Vec<ArrayRef
 
 pub fn to_array(column: Column) -> Result<ArrayRef> {
     let len = column.valid.len();
-    let nulls = column
-        .valid
-        .contains(&false)
-        .then(|| NullBuffer::from(column.valid));
+    // Without a branch for each row, so that it is vectorized.
+    let is_full = column.valid.iter().fold(true, |all, valid| all & valid);
+    let nulls = (!is_full).then(|| NullBuffer::from(column.valid));
     let offsets = |offsets: Vec<i64>| OffsetBuffer::new(offsets.into());
     Ok(match column.values {
         Values::Null => Arc::new(NullArray::new(len)),

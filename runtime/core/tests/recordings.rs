@@ -64,7 +64,7 @@ fn panes_are_the_same_live_and_replayed_with_any_number_of_workers() {
         let (odd, even) = (b.filter(|it| it.1 % 2 != 0), b.filter(|it| it.1 % 2 == 0));
         let all = a.flatten([odd, even]);
         let sums = all.window_into(window.allowed_lateness("3s")).sum_per_key();
-        let panes = |workers| -> (Vec<(Context, (u8, i64))>, u64) {
+        let panes = |workers| -> (Vec<(Context, _)>, u64) {
             ib::options().workers(workers);
             let panes = sums.reify_windows().to_vec().unwrap();
             (panes, sums.metrics().unwrap().dropped_as_late())

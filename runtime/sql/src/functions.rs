@@ -58,10 +58,11 @@ impl<T> Named<T> {
 }
 
 struct Scalar {
-    result: Box<dyn Fn(&[DataType]) -> Result<DataType> + Send + Sync>,
+    result: Box<ResultType>,
     call: Box<Call>,
 }
 
+type ResultType = dyn Fn(&[DataType]) -> Result<DataType> + Send + Sync;
 type Call = dyn Fn(&[ColumnarValue], usize) -> Result<ColumnarValue> + Send + Sync;
 
 /// `result` checks the arguments' types and gives the result's. `call` also takes the number of rows.

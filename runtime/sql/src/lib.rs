@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod arrays;
+mod combine;
 mod dialect;
 mod errors;
 mod functions;

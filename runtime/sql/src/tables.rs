@@ -44,6 +44,7 @@ pub(crate) fn provider(table: &Table) -> Result<Arc<dyn TableProvider>> {
         table: table.clone(),
         schema,
         unusable,
+        derived: None,
     }))
 }
 
@@ -53,6 +54,8 @@ pub(crate) struct Collection {
     schema: SchemaRef,
     /// The columns that no query can read, each with what it has.
     unusable: BTreeMap<usize, String>,
+    /// What gives its rows, if they are made from the table's rather than those themselves.
+    derived: Option<Piece>,
 }
 
 impl fmt::Debug for Collection {
@@ -73,6 +76,26 @@ impl Collection {
 
     /// The step that gives its rows, with at least these columns.
     pub fn read(&self, wanted: &BTreeSet<usize>) -> Result<Piece> {
+        /// DataFusion's usual batch.
+        const FRAME_ROWS: usize = 8192;
+        (self.derived.clone()).map_or_else(|| self.read_in(wanted, FRAME_ROWS), Ok)
+    }
+
+    /// A table of the piece's rows. `number` tells it from others that are made from this one.
+    pub fn derived(&self, number: usize, piece: Piece, schema: SchemaRef) -> Collection {
+        let mut table = self.table.clone();
+        table.name += &format!(" {number}");
+        table.is_cached = true;
+        Collection {
+            table,
+            schema,
+            unusable: BTreeMap::new(),
+            derived: Some(piece),
+        }
+    }
+
+    /// Like [`read`](Self::read), in frames of up to so many rows.
+    pub fn read_in(&self, wanted: &BTreeSet<usize>, frame_rows: usize) -> Result<Piece> {
         if let Some((&index, why)) = self.unusable.iter().find(|it| wanted.contains(it.0)) {
             let (table, field) = (&self.table.name, self.schema.field(index).name());
             return plan_err!("the field `{field}` of `{table}` has {why}");
@@ -84,7 +107,7 @@ impl Collection {
         let schema = Arc::new(self.schema.project(&columns)?);
         let names = schema.fields().iter().map(|it| it.name().clone()).collect();
         let import = move |columns, rows| import(&schema, columns, rows).map(frame).map_err(failed);
-        Ok(self.table.read(names, Arc::new(import)))
+        Ok(self.table.read(names, frame_rows, Arc::new(import)))
     }
 }
 

@@ -35,6 +35,7 @@ struct Query {
 
 /// The plan has been optimized.
 pub(crate) fn piece(state: &SessionState, plan: &LogicalPlan) -> Result<Piece> {
+    let plan = crate::combine::combine_early(state, plan.clone())?;
     let mut scanned: BTreeMap<String, (Arc<Collection>, BTreeSet<usize>)> = BTreeMap::new();
     plan.apply_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = node
@@ -49,7 +50,7 @@ pub(crate) fn piece(state: &SessionState, plan: &LogicalPlan) -> Result<Piece> {
     let inputs = inputs.collect::<Result<_>>()?;
     let query = Query {
         state: state.clone(),
-        plan: plan.clone(),
+        plan,
         tables: scanned.into_keys().collect(),
     };
     Ok(Piece::whole(inputs, Arc::new(query)))

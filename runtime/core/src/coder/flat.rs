@@ -28,6 +28,7 @@ struct Lane {
 }
 
 #[cold]
+#[inline(never)]
 fn unexpected() -> Result<()> {
     Err(Error::Invalid("the element is not flat".into()))
 }
@@ -59,15 +60,18 @@ impl Flat {
     fn next_lane(&mut self) -> Option<&mut Lane> {
         let at = self.at;
         self.at += usize::from(self.is_open);
-        self.lanes
-            .get_mut(at)
-            .filter(|_| self.is_open | self.is_bare)
+        match self.is_open | self.is_bare {
+            true => self.lanes.get_mut(at),
+            false => None,
+        }
     }
 
     #[inline(always)]
     pub(super) fn push_number(&mut self, token: Token<'_>) -> Result<()> {
-        let is_taken = |lane: &mut Lane| !lane.is_wanted || lane.values.push_exactly(token);
-        match self.next_lane().is_some_and(is_taken) {
+        let Some(lane) = self.next_lane() else {
+            return unexpected();
+        };
+        match !lane.is_wanted || lane.values.push_exactly(token) {
             true => Ok(()),
             false => unexpected(),
         }
@@ -83,6 +87,7 @@ impl Flat {
     }
 
     #[cold]
+    #[inline(never)]
     fn learn_name(&mut self, name: &str, place: (usize, usize)) -> Result<()> {
         match self.lanes.get_mut(self.at).filter(|it| it.name == name) {
             Some(lane) => lane.known = place,

@@ -13,24 +13,23 @@ use crate::{Result, io};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// DataFusion's usual batch.
-const FRAME_ROWS: usize = 8192;
-
 pub(super) struct ToFrames {
     data_type: DataType,
     is_observed: bool,
     columns: Vec<String>,
+    frame_rows: usize,
     import: Import,
     /// A query on plain tables sees no timestamps.
     keeps_stamps: bool,
 }
 
 impl ToFrames {
-    pub fn new(table: &Table, columns: Vec<String>, import: Import) -> ToFrames {
+    pub fn new(table: &Table, columns: Vec<String>, frame_rows: usize, import: Import) -> ToFrames {
         ToFrames {
             data_type: table.data_type.clone(),
             is_observed: table.is_observed,
             columns,
+            frame_rows,
             import,
             keeps_stamps: !table.is_plain(),
         }
@@ -89,7 +88,7 @@ impl Gathering {
 
 impl Operator for Gathering {
     fn process(&mut self, input: &mut Batch, mut out: Outlet<'_>) -> Result<()> {
-        if self.rows + input.len() > FRAME_ROWS {
+        if self.rows + input.len() > self.step.frame_rows {
             self.flush(&mut out)?;
         }
         let mut encoded = self.encode(&*input.elements);

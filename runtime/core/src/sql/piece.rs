@@ -31,9 +31,9 @@ impl Table {
     }
 
     /// Its rows, with at least these columns. `import` is not needed for another query's result.
-    pub fn read(&self, columns: Vec<String>, import: Import) -> Piece {
+    pub fn read(&self, columns: Vec<String>, frame_rows: usize, import: Import) -> Piece {
         let id = xxh3_128(format!("{columns:?}").as_bytes());
-        let convert = ToFrames::new(self, columns, import);
+        let convert = ToFrames::new(self, columns, frame_rows, import);
         Piece {
             kind: Kind::Table(self.input, id, Arc::new(convert)),
             inputs: Vec::new(),

@@ -81,7 +81,30 @@ impl PartitionStream for Feed {
     }
 }
 
-pub(super) struct Node {
+/// A plan with the input's columns, which reads a feed that it adds to `feeds`.
+fn feed(
+    input: &LogicalPlan,
+    numbered: Option<usize>,
+    feeds: &mut Vec<Arc<Feed>>,
+) -> Result<Transformed<LogicalPlan>> {
+    let (mut fields, mut columns) = (Vec::new(), Vec::new());
+    for (index, (qualifier, field)) in input.schema().iter().enumerate() {
+        let name = format!("__{}_{index}", feeds.len());
+        fields.push(Field::new(&name, field.data_type().clone(), true));
+        columns.push(ident(name).alias_qualified(qualifier.cloned(), field.name()));
+    }
+    if numbered == Some(feeds.len()) {
+        fields.push(Field::new(ROW, DataType::UInt32, true));
+        columns.push(ident(ROW));
+    }
+    let feed = Arc::new(Feed(Arc::new(Schema::new(fields)), Mutex::default()));
+    let table = StreamingTable::try_new(feed.0.clone(), vec![feed.clone()])?;
+    feeds.push(feed);
+    let scan = LogicalPlanBuilder::scan("__feed", provider_as_source(Arc::new(table)), None)?;
+    scan.project(columns)?.build().map(Transformed::yes)
+}
+
+pub(crate) struct Node {
     plan: Arc<dyn ExecutionPlan>,
     feeds: Vec<Arc<Feed>>,
     context: Arc<TaskContext>,
@@ -91,34 +114,34 @@ pub(super) struct Node {
 impl Node {
     /// The input at `numbered` has one more column, [`ROW`], and then so has the output.
     pub fn new(state: &SessionState, node: &LogicalPlan, numbered: Option<usize>) -> Result<Node> {
-        let mut feeds: Vec<Arc<Feed>> = Vec::new();
-        let node = node.clone().map_children(|input| {
-            let (mut fields, mut columns) = (Vec::new(), Vec::new());
-            for (index, (qualifier, field)) in input.schema().iter().enumerate() {
-                let name = format!("__{}_{index}", feeds.len());
-                fields.push(Field::new(&name, field.data_type().clone(), true));
-                columns.push(ident(name).alias_qualified(qualifier.cloned(), field.name()));
-            }
-            if numbered == Some(feeds.len()) {
-                fields.push(Field::new(ROW, DataType::UInt32, true));
-                columns.push(ident(ROW));
-            }
-            let feed = Arc::new(Feed(Arc::new(Schema::new(fields)), Mutex::default()));
-            let table = StreamingTable::try_new(feed.0.clone(), vec![feed.clone()])?;
-            feeds.push(feed);
-            let scan =
-                LogicalPlanBuilder::scan("__feed", provider_as_source(Arc::new(table)), None)?;
-            scan.project(columns)?.build().map(Transformed::yes)
+        let mut feeds = Vec::new();
+        let node = node
+            .clone()
+            .map_children(|input| feed(&input, numbered, &mut feeds))?;
+        Node::of(state, &node.data.recompute_schema()?, feeds)
+    }
+
+    /// For several nodes, whose one input is a scan.
+    pub fn above_scan(state: &SessionState, plan: &LogicalPlan) -> Result<Node> {
+        let mut feeds = Vec::new();
+        let plan = plan.clone().transform_up(|node| match node {
+            LogicalPlan::TableScan(_) => feed(&node, None, &mut feeds),
+            other => other.recompute_schema().map(Transformed::yes),
         })?;
-        let (node, runtime) = (node.data.recompute_schema()?, session::local_runtime()?);
+        Node::of(state, &plan.data, feeds)
+    }
+
+    fn of(state: &SessionState, node: &LogicalPlan, feeds: Vec<Arc<Feed>>) -> Result<Node> {
+        let runtime = session::local_runtime()?;
         let mut state = state.clone();
         let optimizer = &mut state.config_mut().options_mut().optimizer;
         // These hold what they learn from one run, and the plan is to run many times.
         optimizer.enable_dynamic_filter_pushdown = false;
         optimizer.enable_join_dynamic_filter_pushdown = false;
+        optimizer.enable_aggregate_dynamic_filter_pushdown = false;
         optimizer.enable_topk_dynamic_filter_pushdown = false;
         Ok(Node {
-            plan: runtime.block_on(state.query_planner().create_physical_plan(&node, &state))?,
+            plan: runtime.block_on(state.query_planner().create_physical_plan(node, &state))?,
             context: state.task_ctx(),
             feeds,
             runtime,

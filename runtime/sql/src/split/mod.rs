@@ -10,6 +10,9 @@ mod lookup;
 mod rowwise;
 mod slots;
 
+pub(crate) use evaluate::Node;
+pub(crate) use rowwise::mapped;
+
 use crate::tables::Collection;
 use crate::whole;
 use crate::windows::{Kind, Windowing};
@@ -45,7 +48,7 @@ pub(crate) fn split(state: &SessionState, plan: &LogicalPlan) -> Result<Piece> {
 
 /// What a column says of a row's window.
 #[derive(Clone, Copy, PartialEq)]
-enum End {
+enum Role {
     Start,
     End,
     /// One of the keys that each have their own sessions.
@@ -56,7 +59,7 @@ enum End {
 struct Windows {
     /// How many keys there are, for sessions.
     keys: usize,
-    columns: Vec<Option<End>>,
+    columns: Vec<Option<Role>>,
 }
 
 /// A part of the plan.
@@ -77,7 +80,7 @@ impl Flow {
     }
 
     /// `plan` is the node whose output this is.
-    fn end(&self, expr: &Expr, plan: &LogicalPlan) -> Option<End> {
+    fn end(&self, expr: &Expr, plan: &LogicalPlan) -> Option<Role> {
         match expr {
             Expr::Alias(alias) => self.end(&alias.expr, plan),
             Expr::Column(it) => {
@@ -98,8 +101,9 @@ impl Flow {
         let has = |end| keys.iter().any(|key| self.end(key, plan) == Some(end));
         // Sessions of several keys can share one end.
         let is_one_window = |it: &Windows| {
-            has(End::Start) && has(End::End)
-                || (has(End::Start) || has(End::End)) && (0..it.keys).all(|key| has(End::Key(key)))
+            has(Role::Start) && has(Role::End)
+                || (has(Role::Start) || has(Role::End))
+                    && (0..it.keys).all(|key| has(Role::Key(key)))
         };
         match self.windows.as_ref().is_none_or(is_one_window) {
             true => Ok(()),
@@ -284,15 +288,17 @@ fn windows(plan: &LogicalPlan, flows: &[Flow]) -> Option<Windows> {
                 .position(|key| key.try_as_col() == Some(&column))
         };
         let own = input.schema().columns().into_iter().map(key);
-        let columns = own.map(|key| key.map(End::Key));
+        let columns = own.map(|key| key.map(Role::Key));
         return Some(Windows {
             keys: keys.len(),
-            columns: columns.chain([Some(End::Start), Some(End::End)]).collect(),
+            columns: columns
+                .chain([Some(Role::Start), Some(Role::End)])
+                .collect(),
         });
     }
     let first = flows.iter().find_map(|flow| flow.windows.as_ref())?;
     let of_exprs = |all: Vec<&Expr>| all.iter().map(|it| flows[0].end(it, inputs[0])).collect();
-    let mut columns: Vec<Option<End>> = match plan {
+    let mut columns: Vec<Option<Role>> = match plan {
         LogicalPlan::Projection(it) => of_exprs(it.expr.iter().collect()),
         LogicalPlan::Aggregate(it) => of_exprs(grouping_set_to_exprlist(&it.group_expr).ok()?),
         LogicalPlan::SubqueryAlias(_) | LogicalPlan::Union(_) => {

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(super) fn mapped(batch: RecordBatch, sources: Option<Vec<u32>>) -> Mapped {
+pub(crate) fn mapped(batch: RecordBatch, sources: Option<Vec<u32>>) -> Mapped {
     Mapped {
         frame: frame(batch),
         sources,

@@ -1,6 +1,7 @@
 //! Windows on plain tables, as operators that DataFusion has.
 
 use super::{Kind, Windowing};
+use crate::combine::merger;
 use crate::functions::scalar;
 use crate::session::TIMESTAMP;
 use crate::split::is_plain;
@@ -10,13 +11,16 @@ use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, TimestampMicrosecondType};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, Result, exec_err};
-use datafusion::functions_aggregate::expr_fn::{max, min, sum};
+use datafusion::functions_aggregate::expr_fn::{max, min};
 use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
 use datafusion::logical_expr::{
     Aggregate, Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, PartitionEvaluator,
     Signature, Volatility, WindowUDF, WindowUDFImpl, cast, ident,
 };
 use std::sync::{Arc, LazyLock};
+
+/// The key of an aggregation by slices of time. A slice may come as several rows.
+pub(crate) const SLICE: &str = "__slice";
 
 pub(crate) fn lower_plain(plan: LogicalPlan) -> Result<LogicalPlan> {
     let lowered = plan.transform_down_with_subqueries(|plan| {
@@ -216,20 +220,6 @@ impl PartitionEvaluator for SessionEnd {
     }
 }
 
-/// What puts together an aggregate's results for parts of a window, if anything can.
-fn merger(aggregate: &Expr) -> Option<fn(Expr) -> Expr> {
-    match aggregate {
-        Expr::Alias(alias) => merger(&alias.expr),
-        Expr::AggregateFunction(it) if !it.params.distinct => match it.func.name() {
-            "count" | "sum" => Some(sum),
-            "min" => Some(min),
-            "max" => Some(max),
-            _ => None,
-        },
-        _ => None,
-    }
-}
-
 fn greatest_common_divisor(a: i64, b: i64) -> i64 {
     if b == 0 {
         a
@@ -284,8 +274,8 @@ fn aggregate_by_window(old: &Aggregate, windowing: &Windowing) -> Result<Option<
         (Some(slice), Some(mergers), Some(places)) => {
             let ((mut by, key_columns), (mut parts, part_columns)) =
                 (numbered(&keys, "__key"), numbered(&aggregates, "__part"));
-            by.push(slice.alias("__slice"));
-            let mut span = [ident("__slice"), ident("__slice")];
+            by.push(slice.alias(SLICE));
+            let mut span = [ident(SLICE), ident(SLICE)];
             if let Kind::Sessions { .. } = windowing.kind {
                 parts.extend([
                     min(time.clone()).alias("__first"),

@@ -6,7 +6,7 @@
 mod lower;
 mod syntax;
 
-pub(crate) use lower::{lower_plain, times};
+pub(crate) use lower::{SLICE, lower_plain, times};
 pub(crate) use syntax::{TableFunctions, from_group_by, is_window_function, markers};
 
 use crate::session::TIMESTAMP;
