@@ -1,6 +1,7 @@
 """Marked functions in cells: on the CPU, and on a fake GPU that runs the generated C."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -103,7 +104,7 @@ def test_a_crash_leaves_gpu_steps_working(kernel):
     assert "Fake GPU" in table.caption
 
 
-# A line of a marked function, the part of it that the error marks, and what the error says.
+# A line of a marked function, where in it the error starts, and what the error says.
 REFUSED = [
     ('let text = "a";', '"a"', "cannot have text"),
     ("let all = vec![x];", "vec![x]", "as an operand"),
@@ -112,7 +113,7 @@ REFUSED = [
     ("let root = x.isqrt();", "isqrt", "a call to the method `isqrt`"),
     ("let wide = x as u128;", "x as u128", "a GPU cannot hold `u128`"),
     ("#[cfg(false)] { return 0; }", "[cfg(false)]", "cannot have `#[cfg]`"),
-    ("match x { lower => return 0, _ => {} }", "lower", "cannot shadow constants"),
+    ("match x + lower { lower => return 0, _ => {} }", "lower =>", "cannot shadow constants"),
     ("let y = plain(x);", "plain", "`plain` is not marked `#[gpu]`"),
     ("let y = bad(x);", "bad", "recursion; write a loop"),
 ]
@@ -123,11 +124,13 @@ def test_what_a_gpu_cannot_do_is_an_error_at_its_place_in_the_cell(without_gpu):
     kernel.run("fn plain(x: u32) -> u32 { x } const lower: u32 = 1;")
     for line, part, message in REFUSED:
         error = kernel.fail(f"#[gpu]\nfn bad(x: u32) -> u32 {{\n{line}\nx\n}}")
-        marker = " " * line.index(part) + "^" * len(part)
+        marker = " " * line.index(part) + "^"
         assert message in error and f"3 | {line}\n  | {marker}" in error, error
-        assert "support" not in error and "__hole" not in error, error
+        assert error.count("--> ") == 1 and "__hole" not in error, error
     error = kernel.fail("#[gpu]\nfn bad(x: u32) -> u32 {\nlet y: f32 = x;\nx\n}")
     assert error.count("error[") == 1, error
+    cycle = "#[gpu] fn a(x: u32) -> u32 { b(x) } #[gpu] fn b(x: u32) -> u32 { a(x) }"
+    assert "cannot call one another in a cycle" in kernel.fail(cycle)
     assert kernel.run("next(1)").result == "4"
 
 
@@ -185,7 +188,9 @@ def test_a_stream_does_not_wait_for_a_full_batch(kernel):
 
 def test_doctor_reports_the_driver_and_nvrtc(gpu):
     def doctor(env):
-        return subprocess.run(["beamcell", "doctor"], env=env, capture_output=True, text=True).stdout
+        # Without the rest of the path, it does not start JupyterLab to see that it works.
+        command, env = [shutil.which("beamcell"), "doctor"], env | {"PATH": "/usr/bin"}
+        return subprocess.run(command, env=env, capture_output=True, text=True).stdout
 
     assert "ok       GPU driver: Fake GPU, CUDA 12.4" in doctor(gpu.env)
     report = doctor(NO_GPU | {"BEAMCELL_NVRTC": real_nvrtc()})

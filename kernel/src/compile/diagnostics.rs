@@ -157,6 +157,9 @@ impl Diagnostic {
                     marked?
                 ));
             }
+            _ if self.code() == "E0391" && says("NOT_RECURSIVE") => {
+                "`#[gpu]` functions cannot call one another in a cycle; write a loop"
+            }
             _ if self.code() == "E0514" => "the compiler has changed; restart the kernel",
             _ => {
                 return unit

@@ -65,7 +65,7 @@ impl Lowering {
                 let (c, shadows) = self.arguments(&it.args, Self::argument)?;
                 let support = support(path.span());
                 let callee =
-                    self.hole(quote_spanned!(path.span()=> #support::Hole::call::<#path>()));
+                    self.hole(quote_spanned!(path.span()=> <#path as #support::Marked>::call()));
                 self.callees.push(path.clone());
                 Ok(Lowered {
                     c: self.call(&callee, &c),

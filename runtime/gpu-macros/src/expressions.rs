@@ -197,7 +197,7 @@ impl Lowering {
             let check = checked_in_place("scalar", &left, &it.left);
             return Ok(Lowered {
                 c: UNIT.into(),
-                shadow: quote!(({ #check; #left #op #right })),
+                shadow: quote_spanned!(it.span()=> ({ #check; #left #op #right })),
             });
         }
         let (left, right) = (self.operand(&it.left)?, self.operand(&it.right)?);
@@ -224,7 +224,7 @@ impl Lowering {
         let right = checked("value", right.shadow, &it.right);
         Ok(Lowered {
             c: UNIT.into(),
-            shadow: quote!((#left = #right)),
+            shadow: quote_spanned!(it.span()=> (#left = #right)),
         })
     }
 

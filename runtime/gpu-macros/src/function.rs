@@ -92,7 +92,7 @@ fn describe(function: &ItemFn) -> Result<(TokenStream, Vec<syn::Path>)> {
     let (mut c_parameters, mut parameters) = (String::new(), Vec::new());
     for parameter in &signature.inputs {
         let FnArg::Typed(syn::PatType { pat, ty, .. }) = parameter else {
-            return unsupported(parameter, "`self`; mark a function outside the `impl`");
+            return unsupported(parameter, "`self`");
         };
         let name = this.fresh("p");
         let c_type = match &**ty {

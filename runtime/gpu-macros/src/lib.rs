@@ -25,6 +25,10 @@ pub fn gpu(arguments: TokenStream, item: TokenStream) -> TokenStream {
     let item = proc_macro2::TokenStream::from(item);
     let added = match syn::parse2(item.clone()) {
         _ if !arguments.is_empty() => refusal(arguments.into(), "`#[gpu]` takes no arguments"),
+        Ok(syn::Item::Fn(function)) if function.sig.receiver().is_some() => refusal(
+            quote!(#function),
+            "`#[gpu]` cannot go on a method; mark a function outside the `impl`",
+        ),
         Ok(syn::Item::Fn(function)) => function::mark(&function),
         Ok(syn::Item::Struct(record)) => record::mark(&record),
         _ => refusal(item.clone(), "`#[gpu]` goes on a function or a struct"),

@@ -154,7 +154,6 @@ impl Lowering {
     }
 
     fn hole_variable(&self, span: Span) -> Ident {
-        let span = Span::call_site().located_at(span);
         format_ident!("__hole{}", self.holes.len(), span = span)
     }
 

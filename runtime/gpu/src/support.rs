@@ -17,6 +17,10 @@ pub trait Marked: 'static {
     const NOT_RECURSIVE: ();
 
     fn describe() -> Function;
+
+    fn call() -> Hole {
+        Hole::Call(TypeId::of::<Self>(), Self::describe)
+    }
 }
 
 /// A function in CUDA C, with `@name@` for its name, and `@0@`, `@1@` and so on for its holes.
@@ -51,10 +55,6 @@ impl Hole {
 
     pub fn outcome<T: Outcome>() -> Hole {
         Hole::Type(T::outcome())
-    }
-
-    pub fn call<F: Marked>() -> Hole {
-        Hole::Call(TypeId::of::<F>(), F::describe)
     }
 }
 

@@ -103,6 +103,7 @@ impl Ty {
 macro_rules! scalars {
     ($($type:ty: $name:literal),*) => {$(
         // SAFETY: the C type has the same size and representation.
+        #[diagnostic::do_not_recommend]
         unsafe impl Value for $type {
             fn ty() -> Ty {
                 Ty::Scalar($name, size_of::<$type>())
@@ -130,6 +131,7 @@ unsafe impl<T: Value, const N: usize> Value for [T; N] {
 macro_rules! tuples {
     ($(($($type:ident $index:tt),*))*) => {$(
         // SAFETY: every field is listed at its own offset.
+        #[diagnostic::do_not_recommend]
         unsafe impl<$($type: Value),*> Value for ($($type,)*) {
             fn ty() -> Ty {
                 let fields = vec![
