@@ -108,9 +108,15 @@ def measure(folder: Path, _: Corpus) -> Iterator[Row]:
         for cell in json.loads(NOTEBOOK.read_text())["cells"]:
             if cell["cell_type"] == "code":
                 kernel.run("".join(cell["source"]))
-        for what, code, work, tolerance in [
-            ("Pi from 268 million samples", "estimate", pi_with_numbas_generator, 1e-3),
-            ("The same, with our generator in numba", "estimate", pi_with_our_generator, 0.0),
-            ("4 million option prices", "value", lambda: value(calls), 1e-7),
+        for what, code, work, tolerance, limit in [
+            ("Pi from 268 million samples", "estimate", pi_with_numbas_generator, 1e-3, 1),
+            (
+                "The same, with `gpu::Rng` ported to numba",
+                "estimate",
+                pi_with_our_generator,
+                0.0,
+                None,
+            ),
+            ("4 million option prices", "value", lambda: value(calls), 1e-7, 1),
         ]:
-            yield Row(what, *compare(kernel, code, work, tolerance), limit=1)
+            yield Row(what, *compare(kernel, code, work, tolerance), limit)

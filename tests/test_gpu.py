@@ -135,7 +135,7 @@ def test_what_a_gpu_cannot_do_is_an_error_at_its_place_in_the_cell(without_gpu):
 
 
 def test_overflow_is_the_same_error_on_both_devices(kernel):
-    kernel.run("let large = p.create([1, u32::MAX]).gpu_map(next).named(\"first\").gpu_map(next);")
+    kernel.run('let large = p.create([1, u32::MAX]).gpu_map(next).named("first").gpu_map(next);')
     for device in ["Gpu", "Cpu"]:
         kernel.run(f"ib::options().device(gpu::Device::{device});")
         error = kernel.fail("large")

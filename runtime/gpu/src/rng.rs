@@ -28,15 +28,16 @@ fn split_mix(seed: u64, draw: u64) -> u64 {
     z ^ (z >> 31)
 }
 
+// Inlined any later, the state stays packed in two words, and a draw takes a third longer.
 impl Rng {
-    #[inline]
+    #[inline(always)]
     pub fn new(seed: u64) -> Rng {
         let (a, b) = (split_mix(seed, 1), split_mix(seed, 2));
         let state = [a as u32, (a >> 32) as u32, b as u32, (b >> 32) as u32];
         Rng { state }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u32(&mut self) -> u32 {
         let [a, b, c, d] = self.state;
         let (ac, bd) = (a ^ c, b ^ d);
@@ -44,25 +45,25 @@ impl Rng {
         a.wrapping_add(d).rotate_left(7).wrapping_add(a)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn u64(&mut self) -> u64 {
         u64::from(self.u32()) << 32 | u64::from(self.u32())
     }
 
     /// Uniform, from 0 up to but not including 1.
-    #[inline]
+    #[inline(always)]
     pub fn f32(&mut self) -> f32 {
         (self.u32() >> 8) as f32 / (1 << 24) as f32
     }
 
     /// Uniform, from 0 up to but not including 1. It takes twice as long as [`f32`](Self::f32).
-    #[inline]
+    #[inline(always)]
     pub fn f64(&mut self) -> f64 {
         (self.u64() >> 11) as f64 / (1_u64 << 53) as f64
     }
 
     /// Normal, with mean 0 and variance 1. The devices may differ in its last digits.
-    #[inline]
+    #[inline(always)]
     pub fn normal(&mut self) -> f64 {
         let radius = (-2.0 * (1.0 - self.f64()).ln()).sqrt();
         radius * (std::f64::consts::TAU * self.f64()).cos()
