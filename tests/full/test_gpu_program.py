@@ -28,7 +28,7 @@ def test_it_is_small_and_passes_its_checks_with_only_the_systems_libraries(progr
 
 
 def test_the_numba_cuda_script_gets_the_same_results_in_numbas_simulator(program, tmp_path):
-    gpu, divisor = FakeGpu(tmp_path / "gpu"), 1 << 19
+    gpu, divisor = FakeGpu(tmp_path / "gpu"), 1 << 20
     script = shutil.copy(REPOSITORY / "benches/beside_numba_cuda.py", tmp_path)
     env = gpu.env | {"NUMBA_ENABLE_CUDASIM": "1"}
     report = subprocess.check_output([sys.executable, script, program, str(divisor)], env=env)
