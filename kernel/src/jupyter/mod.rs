@@ -42,6 +42,7 @@ pub fn serve(home: Home, connection_file: &Path) -> Result<()> {
         outputs: Outputs::new(outbox.clone()),
         interrupt,
         variables: Default::default(),
+        inspection: Default::default(),
     });
     let (queue, requests) = mpsc::channel();
     let session = std::thread::Builder::new()
@@ -134,9 +135,7 @@ async fn run_sockets(
                 Some(json!({ "status": "ok", "restart": request.content["restart"] == true }))
             }),
             "input_reply" => shared.outputs.answer(request.text("value")),
-            kind if kind.starts_with("comm_") => {
-                outbox.handle(&request, || comms.handle(&request, outbox, shared));
-            }
+            kind if kind.starts_with("comm_") => comms.handle(&request, outbox, shared),
             _ => queue.send(request).context("the session has ended")?,
         }
     }

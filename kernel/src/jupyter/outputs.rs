@@ -43,6 +43,9 @@ fn bundle(output: Output) -> Value {
             data[mime] = content.into();
         }
     }
+    if let Some(Ok(view)) = output.view.as_deref().map(serde_json::from_str) {
+        data["application/vnd.beamcell.view+json"] = view;
+    }
     data
 }
 

@@ -21,7 +21,7 @@ pub(super) struct Backend {
     pub compiler: Compiler,
     pub maps: Arc<SourceMaps>,
     listener: UnixListener,
-    host: Host,
+    pub host: Host,
     /// Whether an interrupted step has still not returned.
     pub stuck: bool,
 }

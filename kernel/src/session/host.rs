@@ -57,6 +57,7 @@ impl Host {
             Printed::new(accept()?.into(), Stream::Stdout)?,
             Printed::new(accept()?.into(), Stream::Stderr)?,
         ];
+        shared.inspection.connect(accept()?, maps.clone())?;
         let channel = Arc::new(Mutex::new(events.try_clone()?));
         let (reply, replies) = mpsc::channel();
         let pump = Pump {
@@ -75,6 +76,11 @@ impl Host {
             channel,
             replies,
         })
+    }
+
+    /// Sends a request that has no reply. If the host has gone, the next one that has finds out.
+    pub fn tell(&self, request: &Request) {
+        let _ = wire::send(&mut *self.channel.lock(), request);
     }
 
     /// Sends a request, and waits for its reply. Passes on an interrupt that comes meanwhile.

@@ -3,6 +3,7 @@
 mod backend;
 mod error;
 mod host;
+mod inspection;
 mod interrupt;
 mod magics;
 mod printed;
@@ -35,6 +36,7 @@ pub struct Shared {
     pub interrupt: Interrupt,
     /// As of the last cell.
     pub variables: Mutex<Vec<Variable>>,
+    pub inspection: inspection::Inspection,
 }
 
 #[derive(serde::Serialize)]
@@ -112,6 +114,7 @@ impl Session {
             });
         }
         self.shared.interrupt.set_cell(None);
+        self.announce_staleness();
         let variables = self.notebook.scope().variables.into_values();
         let usable = variables.filter(|binding| binding.type_name.is_ok());
         *self.shared.variables.lock() = (usable.map(|binding| Variable {
@@ -207,6 +210,18 @@ impl Session {
                 Ok(Vec::new())
             }
             Err(error) => Err(error),
+        }
+    }
+
+    /// Tells the host what the cell has left stale, for the inspector and for interactive tables.
+    fn announce_staleness(&mut self) {
+        let Some(backend) = &self.backend else {
+            return;
+        };
+        // A host that has died is left for the next cell to find, and to tell the user of.
+        if let Ok(Reply::Results(outdated)) = backend.host.ask(&Request::Results) {
+            let stale = self.notebook.staleness(&outdated, None).messages();
+            backend.host.tell(&Request::Stale(stale));
         }
     }
 

@@ -160,6 +160,12 @@ pub fn set_stale(stale: HashMap<Origin, String>) {
     GRAPH.lock().statements.stale = stale;
 }
 
+/// The same, once a cell has ended, for whoever looks before the next one starts.
+pub fn end_cell(stale: HashMap<Origin, String>) {
+    let statements = &mut GRAPH.lock().statements;
+    (statements.stale, statements.rebuilding) = (stale, false);
+}
+
 /// Says what code the types of unbounded sources have, so that a recording is of that code.
 pub fn set_source_code(code: Vec<(String, u128)>) {
     GRAPH.lock().statements.source_code = code;
@@ -192,6 +198,7 @@ pub fn retain_runs(live: HashSet<u64>) {
     let lineages = ancestry.steps.iter().map(|step| step.lineage.steps);
     let lineages: HashSet<u128> = lineages.collect();
     engine::job::cancel_unless(&lineages);
+    engine::figures::retain(&lineages);
     cache::retain(&lineages);
 }
 

@@ -27,6 +27,7 @@ mod error;
 pub mod extension;
 pub mod gpu;
 mod graph;
+pub mod inspect;
 mod interactive;
 mod io;
 mod metrics;

@@ -14,6 +14,7 @@ use beamcell_wire::{self as wire, Event, Finished, Kind, Placement, Run, Shortcu
 use serde::Deserialize;
 use std::any::Any;
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
@@ -59,6 +60,11 @@ pub(crate) fn catch_panics() {
     }));
 }
 
+pub(crate) fn by_origin(stale: Vec<(wire::StatementId, String)>) -> HashMap<Origin, String> {
+    let origin = |((run, statement), why)| (Origin { run, statement }, why);
+    stale.into_iter().map(origin).collect()
+}
+
 pub struct Cell<'a> {
     run: Run,
     variables: RefCell<&'a mut Variables>,
@@ -67,8 +73,7 @@ pub struct Cell<'a> {
 
 impl<'a> Cell<'a> {
     pub(crate) fn new(mut run: Run, variables: &'a mut Variables) -> Cell<'a> {
-        let origin = |((run, statement), why)| (Origin { run, statement }, why);
-        edits::set_stale(run.stale.drain(..).map(origin).collect());
+        edits::set_stale(by_origin(std::mem::take(&mut run.stale)));
         edits::refuse_spill(std::mem::take(&mut run.lossy_types));
         edits::set_source_code(std::mem::take(&mut run.source_code));
         edits::begin(run.id, run.replacing, run.rebuilding);

@@ -32,8 +32,20 @@ pub(crate) fn flush() {
     let _ = std::io::stdout().flush();
 }
 
-fn to_wire(Output { text, html, svg }: Output) -> wire::Output {
-    wire::Output { text, html, svg }
+fn to_wire(
+    Output {
+        text,
+        html,
+        svg,
+        view,
+    }: Output,
+) -> wire::Output {
+    wire::Output {
+        text,
+        html,
+        svg,
+        view,
+    }
 }
 
 impl Channel {

@@ -1,4 +1,4 @@
-//! The host's threads: one hears evcxr, one hears the kernel, and one runs cells.
+//! The host's threads: one hears evcxr, one hears the kernel, one the inspector, and one runs cells.
 
 use crate::cell::{self, Cell};
 use crate::channel::{self, channel};
@@ -15,7 +15,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 /// Only the part of a stack that is used takes memory.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 
 enum Task {
     /// The path of a library that evcxr has built.
@@ -30,6 +30,7 @@ pub fn serve() -> io::Result<()> {
     let to_evcxr = replace(io::stdout(), UnixStream::connect(wire::SOCKET)?)?;
     let _evcxr_sees_this_close_when_the_process_ends =
         replace(io::stderr(), UnixStream::connect(wire::SOCKET)?)?;
+    let questions = UnixStream::connect(wire::SOCKET)?;
     let mut arguments = std::env::args_os().skip(1);
     let mut argument = || arguments.next().ok_or(io::ErrorKind::InvalidInput);
     std::env::set_current_dir(argument()?)?;
@@ -43,6 +44,7 @@ pub fn serve() -> io::Result<()> {
     cell_thread
         .stack_size(STACK_BYTES)
         .spawn(|| run_tasks(queue))?;
+    std::thread::spawn(|| crate::questions::serve(questions));
     let builds = tasks.clone();
     std::thread::spawn(move || hear_evcxr(from_evcxr.into(), to_evcxr.into(), &builds));
     std::thread::spawn(|| {
@@ -56,6 +58,10 @@ pub fn serve() -> io::Result<()> {
     while let Ok(request) = wire::receive(&mut stream) {
         match request {
             Request::Interrupt => edits::set_interrupted(true),
+            Request::Stale(stale) => {
+                edits::set_interrupted(false);
+                edits::end_cell(cell::by_origin(stale));
+            }
             Request::Resume(line) => drop(resume.send(line)),
             request => {
                 edits::set_interrupted(false);

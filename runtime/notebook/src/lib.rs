@@ -9,6 +9,7 @@ mod host;
 pub mod last_value;
 mod prebuilt;
 pub mod probe;
+mod questions;
 mod variables;
 
 pub use cell::{Cell, Failure};

@@ -1,7 +1,7 @@
 //! The channel between the kernel and the host, the process that runs cells.
 //!
-//! The host connects to the kernel's socket three times: for these messages, for its standard
-//! output and for its standard error. So nothing that a cell prints can pass for a message.
+//! The host connects to the kernel's socket four times: for these messages, for its standard output,
+//! for its standard error, and for the inspector's [`Question`]s. So nothing that a cell prints can pass for a message.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ pub enum Request {
     Sync(Sync),
     /// Answered with [`Reply::Results`].
     Results,
+    /// The statements that are stale now that a cell has ended. Not answered.
+    Stale(Vec<(StatementId, String)>),
     Interrupt,
     /// The answer to an event that the host waits on.
     Resume(Option<String>),
@@ -122,6 +124,22 @@ pub struct Output {
     pub text: String,
     pub html: Option<String>,
     pub svg: Option<String>,
+    /// JSON from which the JupyterLab extension makes it interactive.
+    pub view: Option<String>,
+}
+
+/// From a front end, as `beamcell::inspect` takes it.
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    pub id: u64,
+    pub json: String,
+}
+
+/// Answers may come in any order.
+#[derive(Serialize, Deserialize)]
+pub struct Answer {
+    pub id: u64,
+    pub json: Result<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]

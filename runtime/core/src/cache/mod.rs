@@ -1,8 +1,10 @@
 //! Computed collections, by lineage, within a budget of memory and then of disk.
 
+mod derived;
 mod spill;
 mod stored;
 
+pub(crate) use derived::derived;
 pub use spill::refuse_spill;
 pub(crate) use spill::{SpillFile, Spilled, over_budget, refuse_lossy};
 pub(crate) use stored::{Stored, StoredBuilder};
@@ -123,6 +125,7 @@ pub(crate) fn retain(lineages: &HashSet<u128>) {
     let gone: Vec<_> = gone.collect();
     drop(entries);
     drop(gone);
+    derived::drop_orphans();
 }
 
 /// Takes the entry that was used longest ago, of those that `holds` and that no run is reading.
@@ -140,6 +143,7 @@ pub(crate) fn make_room(bytes: u64) -> bool {
     // is being finished.
     let budget = options::read(|it| it.memory_budget) / 2;
     let fits = || MEMORY.load(Relaxed) + bytes <= budget;
+    while !fits() && derived::drop_oldest() {}
     while !fits()
         && let Some((steps, mut entry)) = take_oldest(|data| data.memory() > 0)
     {

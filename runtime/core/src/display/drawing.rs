@@ -29,8 +29,8 @@ impl Render for Pipeline {
         let drawable = (1..=MAX_STEPS).contains(&info.steps.len());
         Ok(Output {
             text: info.to_string(),
-            html: None,
             svg: drawable.then(|| svg(&info.steps)),
+            ..Output::default()
         })
     }
 }

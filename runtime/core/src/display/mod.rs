@@ -19,6 +19,8 @@ pub struct Output {
     pub text: String,
     pub html: Option<String>,
     pub svg: Option<String>,
+    /// JSON from which a front end can make it [interactive](crate::inspect).
+    pub view: Option<String>,
 }
 
 /// A value that has more to show than its `Debug` text, when it ends a cell.

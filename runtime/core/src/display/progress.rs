@@ -18,6 +18,18 @@ pub struct Progress {
     pub is_stream: bool,
 }
 
+impl std::fmt::Display for Progress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (percent, rows) = ((self.fraction * 100.0) as u32, counted(self.rows, "row"));
+        match self.stage.as_str() {
+            "" => write!(f, "starting"),
+            stage if self.is_stream => write!(f, "following {stage}, {rows}"),
+            stage => write!(f, "{percent}% of {stage}, {rows}"),
+        }?;
+        write!(f, ", {:.1} s", self.elapsed.as_secs_f64())
+    }
+}
+
 /// Appears only if the run lasts, and goes when dropped.
 pub(crate) struct ProgressLine {
     id: u64,
@@ -44,16 +56,7 @@ impl ProgressLine {
         self.visible = true;
         let progress = progress();
         let percent = (progress.fraction * 100.0) as u32;
-        let (rows, seconds) = (
-            counted(progress.rows, "row"),
-            progress.elapsed.as_secs_f64(),
-        );
-        let stage = match progress.stage.as_str() {
-            "" => "starting".into(),
-            stage if progress.is_stream => format!("following {stage}, {rows}"),
-            stage => format!("{percent}% of {stage}, {rows}"),
-        };
-        let text = format!("{}: {stage}, {seconds:.1} s", self.title);
+        let text = format!("{}: {progress}", self.title);
         let bar = format!("<progress max=\"100\" value=\"{percent}\"></progress>");
         let html = Some(format!("{bar} {}", encode_text(&text)));
         frontend().display_live(
@@ -61,7 +64,7 @@ impl ProgressLine {
             Output {
                 text,
                 html,
-                svg: None,
+                ..Output::default()
             },
         );
     }

@@ -88,7 +88,7 @@ impl Table {
         Output {
             text: self.text(&caption, columns, &rows),
             html: Some(self.html(&caption, columns, &rows)),
-            svg: None,
+            ..Output::default()
         }
     }
 

@@ -36,6 +36,8 @@ pub(crate) struct Job {
     started: Instant,
     /// The steps that lead to each target.
     targets: Vec<u128>,
+    /// Whether no cell asked for it, and if so, whether it reads a recording.
+    onlooker: Option<bool>,
     cancelled: AtomicBool,
     splits_done: AtomicUsize,
     state: Mutex<State>,
@@ -75,8 +77,8 @@ pub fn check_interrupt() -> Result<()> {
 pub fn settle(timeout: Duration) -> bool {
     let deadline = Instant::now() + timeout;
     let running = RUNNING.lock().clone();
-    let mut cancelled = running.iter().filter(|job| job.check().is_err());
-    cancelled.all(|job| {
+    let own = running.iter().filter(|job| job.onlooker.is_none());
+    own.filter(|job| job.is_cancelled()).all(|job| {
         job.wait_for(deadline.saturating_duration_since(Instant::now()))
             .is_some()
     })
@@ -89,6 +91,19 @@ pub(crate) fn cancel_unless(lineages: &HashSet<u128>) {
             job.cancel();
         }
     }
+}
+
+/// Cancels the runs that read a recording for an inspector.
+pub(crate) fn cancel_onlookers() {
+    let running = RUNNING.lock();
+    let reading = running.iter().filter(|job| job.onlooker == Some(true));
+    reading.for_each(|job| job.cancel());
+}
+
+pub(super) fn running_plans() -> Vec<Arc<Plan>> {
+    let running = RUNNING.lock();
+    let plans = running.iter().map(|job| job.state.lock().plan.clone());
+    plans.flatten().collect()
 }
 
 /// Whether a run is computing the collection.
@@ -106,6 +121,7 @@ impl Job {
         let job = Arc::new(Job {
             started: Instant::now(),
             targets: targets.map(|&i| ancestry.steps[i].lineage.steps).collect(),
+            onlooker: (request.streams.is_onlooker).then(|| request.streams.has_sources()),
             cancelled: AtomicBool::new(false),
             splits_done: AtomicUsize::new(0),
             state: Mutex::default(),
@@ -189,6 +205,7 @@ impl Job {
         // Dropping the plan removes what a failed sink wrote, which has to be done by the time
         // that the caller hears of the failure.
         let plan = self.state.lock().plan.take();
+        plan.as_deref().inspect(|plan| super::figures::note(plan));
         drop(plan);
         crate::cache::make_room(0);
         RUNNING.lock().retain(|job| !Arc::ptr_eq(job, self));
@@ -204,8 +221,12 @@ impl Job {
         self.cancelled.store(true, Relaxed);
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
     pub(super) fn check(&self) -> Result<()> {
-        match self.cancelled.load(Relaxed) {
+        match self.is_cancelled() {
             true => Err(Error::Interrupted),
             false => Ok(()),
         }

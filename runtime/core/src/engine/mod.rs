@@ -9,6 +9,7 @@ mod bundles;
 mod capture;
 pub(crate) mod emitter;
 pub(crate) mod failure;
+pub(crate) mod figures;
 pub(crate) mod job;
 pub(crate) mod marks;
 pub(crate) mod operator;

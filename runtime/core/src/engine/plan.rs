@@ -29,6 +29,8 @@ pub(crate) enum Need {
     All,
     /// Every element, left in the cache.
     Cache,
+    /// The same, and while a recorded stream runs, this many of its last.
+    Follow(usize),
     /// This many first elements, or a stream's last, and the total.
     Preview(usize),
     /// This many first elements. The run may stop when it has them.
@@ -63,6 +65,8 @@ pub(crate) struct Step {
     pub(super) capture: Option<Capture>,
     pub(super) head: Option<Head>,
     pub rows: AtomicU64,
+    /// The time spent in the step itself, by all the workers.
+    pub nanos: AtomicU64,
     /// On a stream, the instances that wait for the next round, and the size that batches have reached.
     pub(super) operators: Mutex<Vec<Box<dyn Operator>>>,
     pub(super) limit: AtomicUsize,
@@ -83,6 +87,13 @@ impl Step {
     /// second reading.
     pub fn is_handed_on(&self) -> bool {
         self.is_hidden && matches!(&self.work, Some(Work::Combine(shuffle)) if shuffle.is_large())
+    }
+
+    /// Does work that is the step's own, outside a stage.
+    pub fn timed<T>(&self, work: impl FnOnce() -> T) -> T {
+        let (started, outcome) = (std::time::Instant::now(), work());
+        (self.nanos).fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        outcome
     }
 
     /// Whether a stage starts at it.
@@ -289,7 +300,7 @@ impl Plan {
         let is_fork =
             matches!(&step.node.transform, Transform::ParDo(par_do) if par_do.nature().is_fork);
         let keep = match need {
-            Need::All | Need::Cache if target => Some(Keep::Always),
+            Need::All | Need::Cache | Need::Follow(_) if target => Some(Keep::Always),
             _ if !keep || step.shape.is_recorded || step.shape.is_stream && !target => None,
             _ if is_fork => Some(Keep::IfRoom),
             _ if target || !ancestor.temporary => Some(Keep::IfCostly),
@@ -300,6 +311,8 @@ impl Plan {
             let ends_run = need == Need::First(rows) && !step.shape.is_stream;
             let is_latest = need == Need::Preview(rows) && step.shape.is_stream;
             step.head = Some(Head::new(&*step.node.element, rows, ends_run, is_latest));
+        } else if let (Need::Follow(rows), true) = (need, target && step.shape.is_recorded) {
+            step.head = Some(Head::new(&*step.node.element, rows, false, true));
         }
     }
 
@@ -407,6 +420,7 @@ fn choose_steps(request: &Request) -> Result<Vec<Step>> {
             capture: None,
             head: None,
             rows: AtomicU64::new(0),
+            nanos: AtomicU64::new(0),
             operators: Mutex::default(),
             limit: AtomicUsize::new(1),
             tally: Mutex::default(),

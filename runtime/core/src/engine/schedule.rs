@@ -219,7 +219,8 @@ impl Schedule<'_> {
                     watermark,
                     processing_time: self.streams.processing_time,
                 };
-                let advanced = failure::catch(|| barrier.advance(clock, step, self.job));
+                let advanced =
+                    failure::catch(|| step.timed(|| barrier.advance(clock, step, self.job)));
                 let (data, held) = advanced.map_err(|stop| stop.into_error(&step.node, None))??;
                 let (len, data) = (data.len(), Arc::new(data));
                 watermark = held;
@@ -264,7 +265,7 @@ impl Schedule<'_> {
         in_parallel(self.plan.settings.workers.min(shuffle.partitions()), || {
             while let Some(partition) = claim(&next, shuffle.partitions()) {
                 job.check()?;
-                let batch = failure::catch(|| shuffle.finish(partition));
+                let batch = failure::catch(|| step.timed(|| shuffle.finish(partition)));
                 let batch = batch.map_err(|stop| stop.into_error(&step.node, None))??;
                 step.tally.lock().take_from_thread();
                 output.add((0, partition), batch, true)?;

@@ -43,6 +43,7 @@ struct Slot {
     limit: Cell<usize>,
     last_send: Cell<Instant>,
     nanos: Cell<u64>,
+    nanos_handed_in: Cell<u64>,
     /// Of this bundle.
     rows: Cell<u64>,
     head: RefCell<Batch>,
@@ -67,6 +68,7 @@ impl<'a> Worker<'a> {
                 }),
                 last_send: Cell::new(Instant::now()),
                 nanos: Cell::new(0),
+                nanos_handed_in: Cell::new(0),
                 rows: Cell::new(0),
                 head: batch(),
                 chunk: batch(),
@@ -172,8 +174,13 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Hands in the bundle's row counts and first rows.
+    /// Hands in the bundle's times, row counts and first rows.
     pub fn hand_in(&self) {
+        for &step in &self.stage.steps {
+            let (slot, all) = (self.slot(step), &self.step(step).nanos);
+            let nanos = slot.nanos.get();
+            all.fetch_add(nanos - slot.nanos_handed_in.replace(nanos), Relaxed);
+        }
         for step in self.stage.producers() {
             self.step(step)
                 .rows

@@ -94,13 +94,20 @@ impl Ancestry {
     /// Looks at the sources' files, which completes the lineages. A source that cannot be opened
     /// gets a lineage that nothing is cached under, and the first such error is returned.
     pub fn open(&mut self, workers: usize) -> Result<()> {
+        self.open_only(workers, &|_| true)
+    }
+
+    /// The same, but a source of files that is not `wanted` is treated as one that cannot be opened.
+    pub fn open_only(&mut self, workers: usize, wanted: &dyn Fn(&Ancestor) -> bool) -> Result<()> {
         let mut outcome = Ok(());
         for index in 0..self.steps.len() {
             let step = &self.steps[index];
             let mut files = combine(step.inputs.iter().map(|&i| self.steps[i].lineage.files));
             if let Transform::Stream(pipeline, stream) = &step.node.transform {
                 files = crate::streams::recording::stamp(*pipeline, stream);
-            } else if let Transform::Read(_, source) = &step.node.transform {
+            } else if let Transform::Read(_, source) = &step.node.transform
+                && wanted(step)
+            {
                 match source.clone().open(workers) {
                     Ok(splits) => {
                         files = splits.stamp();

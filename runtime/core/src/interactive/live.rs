@@ -41,7 +41,7 @@ impl LiveTables {
         self.shown
             .resize_with(tables.len(), || (new_live_id(), String::new()));
         for ((id, text), table) in self.shown.iter_mut().zip(tables) {
-            if *text != table.text {
+            if *text != table.text || table.view.is_some() {
                 text.clone_from(&table.text);
                 frontend().display_live(*id, table);
                 self.next_update = Instant::now() + EVERY;

@@ -5,4 +5,4 @@ pub mod ib;
 mod live;
 pub(crate) mod outline;
 pub(crate) mod query;
-mod tabulate;
+pub(crate) mod tabulate;

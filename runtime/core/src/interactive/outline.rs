@@ -42,8 +42,17 @@ pub enum State {
     Stale,
 }
 
-impl PipelineInfo {
-    pub(crate) fn of(pipeline: Pipeline) -> PipelineInfo {
+/// A pipeline with every part of its composites.
+pub(crate) struct Unfolded {
+    pub name: Option<String>,
+    pub ancestry: Ancestry,
+    /// One for each of the ancestry's.
+    pub steps: Vec<StepInfo>,
+}
+
+impl Unfolded {
+    /// `looks_at` says of each source whether to find the state of its files.
+    pub fn of(pipeline: Pipeline, looks_at: &dyn Fn(&Ancestor) -> bool) -> Unfolded {
         let graph = GRAPH.lock();
         let nodes: Vec<NodeId> = graph.live_nodes(pipeline).map(|node| node.id).collect();
         let mut ancestry = Ancestry::of(&graph, &nodes).expect("the graph holds its own nodes");
@@ -77,7 +86,7 @@ impl PipelineInfo {
         drop(graph);
 
         // A missing file leaves the steps after it not cached.
-        let _ = ancestry.open(1);
+        let _ = ancestry.open_only(1, looks_at);
         // A step that is not cached has its notes in the results that came of it.
         let mut tallies = Tallies::new();
         for (info, step) in steps.iter_mut().zip(&ancestry.steps).rev() {
@@ -93,6 +102,21 @@ impl PipelineInfo {
                 None => State::NotCached,
             };
         }
+        Unfolded {
+            name,
+            ancestry,
+            steps,
+        }
+    }
+}
+
+impl PipelineInfo {
+    pub(crate) fn of(pipeline: Pipeline) -> PipelineInfo {
+        let Unfolded {
+            name,
+            ancestry,
+            steps,
+        } = Unfolded::of(pipeline, &|_| true);
         let composite = |step: &Ancestor| step.node.composite.as_ref().map(|it| it.0);
         let steps = fold(
             steps,

@@ -10,7 +10,9 @@ use crate::engine::job::{Answer, Job, Request, check_interrupt};
 use crate::engine::plan::Need;
 use crate::graph::lineage::Ancestry;
 use crate::graph::{GRAPH, NodeId};
+use crate::inspect::saved::Shown;
 use crate::streams::timeline::Wish;
+use crate::windows::shape::Shape;
 use crate::{AnyCollection, Collections, Error, IntoDuration, Metrics, PCollection, Result};
 use std::ops::Range;
 use std::sync::Arc;
@@ -53,6 +55,7 @@ pub struct Query {
     force_compute: bool,
     include_window_info: bool,
     include_incomplete: bool,
+    visualize_data: bool,
     duration: Option<Duration>,
     /// Whether to read streams from their sources, as sinks do.
     is_live: bool,
@@ -104,6 +107,13 @@ impl Query {
     /// Where the element has a field of one of those names, the added column gets a `_` after it.
     pub fn include_window_info(mut self, include: bool) -> Query {
         self.include_window_info = include;
+        self
+    }
+
+    /// Shows an overview of each column too, and in JupyterLab an explorer. It is of the whole
+    /// collection, except that `n` still ends a recorded stream, and limits `collect!`.
+    pub fn visualize_data(mut self, visualize: bool) -> Query {
+        self.visualize_data = visualize;
         self
     }
 
@@ -186,6 +196,9 @@ impl Query {
     fn take_data(&self) -> Result<(Cached, Range<usize>)> {
         let answer = self.take(self.n.map_or(Need::All, Need::First))?;
         warn(std::slice::from_ref(&answer));
+        if self.visualize_data && !GRAPH.lock().statements.rebuilding {
+            display::frontend().display(self.overview(&self.targets[0], &answer)?);
+        }
         let result = answer.result;
         let mut len = result.data.len().min(self.n.unwrap_or(usize::MAX));
         if let Some(stream) = &result.stream {
@@ -236,16 +249,45 @@ impl Query {
         to_columns(&result, wanted, self.include_window_info)
     }
 
-    /// The table of each collection. A stream's may have been shown already, as it grew, and is then
-    /// empty.
+    fn shape(&self, collection: AnyCollection) -> Option<Shape> {
+        let mut ancestry = Ancestry::of(&GRAPH.lock(), &[collection.0]).ok()?;
+        ancestry.steps.pop()?.shape.ok()
+    }
+
+    fn shown<'a>(&self, target: &'a (String, AnyCollection), answer: &'a Answer) -> Shown<'a> {
+        Shown {
+            title: &target.0,
+            answer,
+            stale: GRAPH.lock().staleness_here(&[target.1.0]),
+            window_info: self.include_window_info,
+            duration: self.duration,
+        }
+    }
+
+    /// That of windowed data has the windows, for a time line.
+    fn overview(&self, target: &(String, AnyCollection), answer: &Answer) -> Result<Output> {
+        let mut shown = self.shown(target, answer);
+        let shape = self.shape(target.1);
+        shown.window_info |= shape.is_some_and(|it| it.is_stream || !it.window.is_global());
+        shown.overview()
+    }
+
+    /// The table of each collection, and then any overviews. A stream's table may have been shown
+    /// already, as it grew, and is then empty.
     pub fn tables(&self) -> Result<Vec<Output>> {
         let rows = self
             .n
             .map_or(Table::default_rows(), |n| n.min(Table::MAX_ROWS));
-        let need = self.n.map_or(Need::Preview(rows), |_| Need::First(rows));
+        let mut shapes = self.targets.iter().filter_map(|it| self.shape(it.1));
+        let need = match self.n {
+            None if self.visualize_data => Need::Follow(rows),
+            Some(_) if self.visualize_data && !shapes.any(|it| it.is_recorded) => Need::All,
+            None => Need::Preview(rows),
+            Some(_) => Need::First(rows),
+        };
         let stale = |target: &(String, AnyCollection)| GRAPH.lock().staleness_here(&[target.1.0]);
-        let render = |answers: Vec<Answer>| -> Result<Vec<Output>> {
-            let table = |(target, answer): (&(String, AnyCollection), Answer)| {
+        let render = |answers: &[Answer], is_interactive: bool| -> Result<Vec<Output>> {
+            let table = |(target, answer): (&(String, AnyCollection), &Answer)| {
                 let table = Table {
                     title: target.0.clone(),
                     cached: answer.from_cache,
@@ -257,7 +299,12 @@ impl Query {
                         self.include_window_info,
                     )?
                 };
-                Ok(table.render())
+                let view =
+                    is_interactive.then(|| self.shown(target, answer).table(rows, table.is_latest));
+                Ok(Output {
+                    view: view.transpose()?,
+                    ..table.render()
+                })
             };
             self.targets.iter().zip(answers).map(table).collect()
         };
@@ -267,7 +314,8 @@ impl Query {
             let status = if is_over { "interrupted" } else { "running" };
             if display::frontend().can_update()
                 && (live.is_due() || is_over)
-                && let Some(Ok(tables)) = job.answers_so_far(status).map(render)
+                && let Some(answers) = job.answers_so_far(status)
+                && let Ok(tables) = render(&answers, false)
             {
                 live.update(tables);
             }
@@ -288,12 +336,17 @@ impl Query {
                 _ => error,
             }
         })?;
-        let tables = render(answers)?;
-        if !live.is_visible() {
-            return Ok(tables);
+        let is_notebook = GRAPH.lock().statements.is_notebook();
+        let mut outputs = render(&answers, is_notebook)?;
+        if live.is_visible() {
+            live.update(outputs.iter_mut().map(std::mem::take).collect());
         }
-        live.update(tables);
-        Ok(self.targets.iter().map(|_| Output::default()).collect())
+        for (target, answer) in self.targets.iter().zip(&answers) {
+            if self.visualize_data {
+                outputs.push(self.overview(target, answer)?);
+            }
+        }
+        Ok(outputs)
     }
 
     /// Shows a table for each collection. A stale one is shown, and marked.

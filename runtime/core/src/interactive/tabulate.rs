@@ -6,6 +6,7 @@ use crate::columns::{Column, Columns, columns};
 use crate::display::{Table, TableColumn, counted};
 use crate::engine::failure::{self, Stop};
 use crate::engine::job::check_interrupt;
+use crate::options::Settings;
 use crate::{Context, Error, Interval, Metrics, Result, Timestamp, Timing, batch};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -42,7 +43,7 @@ impl From<Context> for WindowInfo {
 }
 
 /// Of the elements at these positions.
-pub(super) fn to_columns(
+pub(crate) fn to_columns(
     result: &Cached,
     wanted: Range<usize>,
     with_window_info: bool,
@@ -92,6 +93,19 @@ pub(super) fn describe(stream: &StreamState) -> String {
         .join("; ")
 }
 
+/// What has to be said wherever the result is shown.
+pub(crate) fn remarks(result: &Cached) -> Vec<String> {
+    let mut remarks = Vec::from_iter(Metrics::of([&result.tallies]).remarks());
+    if let Some(stream) = &result.stream {
+        remarks.push(describe(stream));
+        if stream.complete_rows < result.rows {
+            let incomplete = counted(result.rows - stream.complete_rows, "row");
+            remarks.insert(0, format!("{incomplete} of windows cut short"));
+        }
+    }
+    remarks
+}
+
 /// A table of up to `limit` rows, with no title. With `may_be_latest`, a stream's are its last.
 pub(super) fn to_table(
     result: &Cached,
@@ -109,14 +123,9 @@ pub(super) fn to_table(
     };
     let columns = to_columns(result, wanted, with_window_info)?;
     let mut columns: Vec<_> = columns.into_iter().map(to_text).collect();
-    let mut warnings = Vec::from_iter(Metrics::of([&result.tallies]).remarks());
+    let warnings = remarks(result);
     if let Some(stream) = &result.stream {
-        warnings.push(describe(stream));
         let rows = first_row..first_row + len as u64;
-        if stream.complete_rows < result.rows {
-            let incomplete = counted(result.rows - stream.complete_rows, "row");
-            warnings.insert(0, format!("{incomplete} of windows cut short"));
-        }
         if stream.complete_rows < rows.end {
             let mark = |row| {
                 if row < stream.complete_rows {
@@ -144,13 +153,23 @@ pub(super) fn to_table(
     })
 }
 
-fn to_text((name, column): (String, Column)) -> TableColumn {
-    let settings = crate::options::settings();
-    let time = |row| match column.token(row) {
+/// `None` for a null. Stops soon after `limit` bytes.
+pub(crate) fn cell_text(
+    column: &Column,
+    row: usize,
+    limit: usize,
+    settings: &Settings,
+) -> Option<String> {
+    let time = match column.token(row) {
         Token::Timestamp(micros) => settings.print_time(Timestamp::from_micros(micros)).ok(),
         _ => None,
     };
-    let cell = |row| time(row).or_else(|| column.text(row, 4 * Table::MAX_CELL_CHARS));
+    time.or_else(|| column.text(row, limit))
+}
+
+fn to_text((name, column): (String, Column)) -> TableColumn {
+    let settings = crate::options::settings();
+    let cell = |row| cell_text(&column, row, 4 * Table::MAX_CELL_CHARS, &settings);
     TableColumn {
         name,
         type_name: column.data_type.to_string(),

@@ -25,6 +25,8 @@ pub(crate) struct Wish {
     pub is_live: bool,
     /// How much recorded time to read.
     pub duration: Option<Duration>,
+    /// Whether it is an inspector's, which reads the recording that is there, and never starts one.
+    pub is_onlooker: bool,
 }
 
 impl Wish {
@@ -56,7 +58,18 @@ impl Wish {
             is_live: is_live && sources.is_some(),
             sources,
             duration,
+            is_onlooker: false,
         })
+    }
+
+    pub fn has_sources(&self) -> bool {
+        self.sources.is_some()
+    }
+
+    /// Whether its live sources, if it has any, have been recorded.
+    pub fn has_recording(&self) -> bool {
+        let mut sources = self.sources.iter();
+        sources.all(|(pipeline, sources)| recording::find(*pipeline, sources).is_some())
     }
 
     /// Whether the run reads a recording to its end.
@@ -71,6 +84,10 @@ impl Wish {
         };
         let identities = sources.iter().map(|it| it.identity).collect();
         let timeline = match self.is_live {
+            false if self.is_onlooker => {
+                let recording = recording::find(*pipeline, sources);
+                Timeline::of_recording(recording.ok_or(Error::Interrupted)?)?
+            }
             false => Timeline::of_recording(recording::open(*pipeline, sources)?)?,
             true if sources.iter().any(|it| it.info.consumes) => {
                 let recording = recording::start_for_run(*pipeline, sources)?;

@@ -115,24 +115,33 @@ impl<T: Key> CombineFn for Distinct<T> {
     }
 
     fn merge(&self, least: &mut BTreeSet<u64>, other: BTreeSet<u64>) {
-        other.into_iter().for_each(|hash| keep_least(least, hash));
+        for hash in other {
+            keep_least(least, hash);
+        }
     }
 
     fn extract(&self, least: BTreeSet<u64>) -> u64 {
-        match least.last().filter(|_| least.len() > HASHES) {
-            Some(&last) => (HASHES as f64 * (u64::MAX as f64 / last as f64)) as u64,
-            None => least.len() as u64,
-        }
+        count_distinct(&least)
     }
 }
 
 const HASHES: usize = 4096;
 
-fn keep_least(least: &mut BTreeSet<u64>, hash: u64) {
+pub(crate) fn count_distinct(least: &BTreeSet<u64>) -> u64 {
+    match least.last().filter(|_| least.len() > HASHES) {
+        Some(&last) => (HASHES as f64 * (u64::MAX as f64 / last as f64)) as u64,
+        None => least.len() as u64,
+    }
+}
+
+/// Gives the greatest hash that is still worth offering.
+pub(crate) fn keep_least(least: &mut BTreeSet<u64>, hash: u64) -> u64 {
     let is_low = least.len() <= HASHES || least.last().is_some_and(|&last| hash < last);
     if is_low && least.insert(hash) && least.len() > HASHES + 1 {
         least.pop_last();
     }
+    let last = least.last().filter(|_| least.len() > HASHES);
+    last.copied().unwrap_or(u64::MAX)
 }
 
 /// Each element at level `i` stands for `2^i`. A full level is sorted, and every other element moves up.

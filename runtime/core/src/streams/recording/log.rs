@@ -372,7 +372,9 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
         )));
     }
     let id = Reader::open(path).map(|reader| reader.header.id);
-    if file.try_lock().is_err() {
+    // An inspector reads it for a moment now and then.
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+    if !(0..50).any(|_| file.try_lock().inspect_err(|_| pause()).is_ok()) {
         return Err(Error::Io(
             "the recording is being read or written, by another kernel or a run in the \
              background, so it was not cleared"

@@ -137,6 +137,7 @@ fn stop_at(path: &Path, end: End) {
 /// Makes way for a new recording. The only copy of consumed messages is kept, under another name.
 fn evict(path: &Path) -> Result<()> {
     stop_at(path, End::Stopped);
+    crate::engine::job::cancel_onlookers();
     let reader = Reader::open(path)?;
     if !reader.header.has_only_copy() || reader.summary()?.elements == 0 {
         return log::remove(path);
@@ -148,6 +149,20 @@ fn evict(path: &Path) -> Result<()> {
         kept.display()
     ));
     Ok(())
+}
+
+/// The recording of these sources, unless the pipeline is still on another. Starts and stops nothing.
+pub(super) fn find(pipeline: Pipeline, sources: &[Arc<Live>]) -> Option<Recording> {
+    let path = Some(path_of(sources)).filter(|path| path.exists())?;
+    let recording = Recording {
+        is_new: false,
+        intake: intake_at(&path),
+        identities: sources.iter().map(|source| source.identity).collect(),
+        path,
+    };
+    let mut recordings = RECORDINGS.lock();
+    let own = recordings.entry(pipeline.id());
+    (own.or_insert_with(|| recording.clone()).path == recording.path).then_some(recording)
 }
 
 /// Finds the recording of these sources, or starts it.
