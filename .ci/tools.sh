@@ -22,6 +22,13 @@ fi
     micromamba create --yes --quiet --prefix "$work/s3" --channel conda-forge minio-server
 export PATH=$PATH:$work/s3/bin
 
+# The JupyterLab extension's tools need one of these versions of Node.
+if ! node --version 2>/dev/null | grep -qE '^v(20\.(19|[2-9][0-9])|22\.(1[3-9]|[2-9][0-9])|2[4-9]|[3-9][0-9])\.'; then
+    [ -x "$work/node/bin/node" ] ||
+        micromamba create --yes --quiet --prefix "$work/node" --channel conda-forge "nodejs>=22.13"
+    export PATH=$work/node/bin:$PATH
+fi
+
 # For the Kafka broker and the Pub/Sub fake, which tests/services/install.sh then installs.
 if ! command -v java >/dev/null || ! command -v mvn >/dev/null; then
     apt-get update -qq

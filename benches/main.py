@@ -8,6 +8,7 @@ import cells
 import corpus
 import engine
 import gpu
+import inspector
 import long_session
 import tables
 from nexmark.measure import measure as measure_nexmark
@@ -19,6 +20,7 @@ GROUPS = {
     "nexmark": measure_nexmark,
     "tables": tables.measure,
     "gpu": gpu.measure,
+    "inspector": inspector.measure,
     "session": long_session.measure,
 }
 

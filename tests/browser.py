@@ -90,12 +90,12 @@ class Notebook:
 
 
 @contextmanager
-def opened(address, height=2600):
+def opened(address, width=1200, height=2600):
     """The notebook that JupyterLab opens. It may ask for nothing from any other host."""
     outside = []
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=QUIET)
-        page = browser.new_page(viewport={"width": 1200, "height": height})
+        page = browser.new_page(viewport={"width": width, "height": height})
 
         def refuse(route):
             outside.append(route.request.url)

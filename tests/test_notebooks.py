@@ -25,6 +25,23 @@ def test_nbconvert_runs_the_word_count(tmp_path):
     assert "boats: 3\n" in (tmp_path / "out/counts-00000-of-00001").read_text()
 
 
+def test_nbconvert_draws_the_visualize_data_notebook(tmp_path):
+    shutil.copy(REPOSITORY / "notebooks/examples/visualize_data.ipynb", tmp_path)
+    command = [sys.executable, "-m", "nbconvert", "--execute", "--to=markdown"]
+    subprocess.run([*command, "visualize_data.ipynb"], cwd=tmp_path, check=True, timeout=600)
+    rides, hourly, own = (
+        it.read_text() for it in sorted(tmp_path.glob("*_files/*.svg"), key=place)
+    )
+    assert "rides: overview of 100,000 rows, 5 columns" in rides and "Manhattan" in rides
+    assert "window_start" in hourly
+    assert "Short rides cost more" in own and "<polyline" in own
+
+
+def place(picture):
+    """nbconvert names it for its cell and its output."""
+    return [int(number) for number in picture.stem.split("_")[-2:]]
+
+
 def test_e1_in_jupyterlab(tmp_path):
     browser.chromium()
     with (

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import libraries
+from conftest import libraries, skip_if_missing
 from conversation import Kernel
 
 
@@ -38,6 +38,33 @@ def test_uninstall_removes_what_install_made_and_no_more(tmp_path, env):
     assert beamcell(env, "uninstall").returncode == 0
     assert os.listdir(tmp_path / "home") == os.listdir(user) == ["mine.txt"]
     assert os.listdir(prefixed) == []
+
+
+def test_the_extension_takes_node_unless_a_package_brings_it(tmp_path, env):
+    skip_if_missing(None if shutil.which("npm") else "Node is not installed")
+    tools, bundle = tmp_path / "tools", "share/jupyter/labextensions/beamcell-inspector"
+    tools.mkdir()
+    for name in ["beamcell", "cargo", "cc", "rustc", "rustup"]:
+        if path := shutil.which(name):
+            (tools / name).symlink_to(path)
+    bare = env | {"PATH": str(tools)}
+    without = beamcell(bare, "install", "--prefix", tmp_path / "plain")
+    assert without.returncode == 0
+    assert "extension (the inspector and interactive tables) is not installed" in without.stderr
+    assert "takes Node" in without.stderr and "takes Node" in beamcell(bare, "doctor").stdout
+    assert os.listdir(tmp_path / "plain/share/jupyter") == ["kernels"]
+
+    package = tmp_path / "package"
+    assert "Building the JupyterLab" in beamcell(env, "install", "--prefix", package).stderr
+    (package / "bin").mkdir()
+    shutil.copy(shutil.which("beamcell"), package / "bin")
+    shutil.rmtree(tmp_path / "home/beamcell-cache/extension")
+    command = [package / "bin/beamcell", "install", "--prefix", tmp_path / "plain"]
+    subprocess.run(command, env=bare, check=True)
+    manifest = json.loads((tmp_path / "plain" / bundle / "package.json").read_text())
+    assert (tmp_path / "plain" / bundle / manifest["jupyterlab"]["_build"]["load"]).exists()
+    assert beamcell(env, "uninstall").returncode == 0
+    assert not (tmp_path / "plain" / bundle).exists()
 
 
 def test_a_missing_compiler_says_where_to_get_one(tmp_path, env):

@@ -60,7 +60,7 @@ def test_an_install_from_git_works_without_the_checkout(tmp_path):
     ):
         for cell in ["%%writefile", "read_text", "flat_map_into", "count_per_element"]:
             notebook.run(cell)
-        expect(notebook.run("show!(counts")).to_contain_text("first 5 of")
+        expect(notebook.run("show!(counts")).to_contain_text("1–5 of")
 
     subprocess.run([beamcell, "install", "--prefix", tmp_path], cwd=elsewhere, env=env, check=True)
     (elsewhere / "a.txt").write_text("one two one")

@@ -1,7 +1,7 @@
 //! `beamcell doctor`: what is there, what is missing, and how to get it.
 
 use super::libraries::{Libraries, Part};
-use super::{Home, install, lab};
+use super::{Home, extension, install, lab};
 use anyhow::{Result, ensure};
 
 #[derive(Default)]
@@ -90,6 +90,7 @@ pub fn run(home: &Home) -> Result<()> {
     let kernelspec = install::receipts(home)?
         .into_iter()
         .find(|dir| dir.join("kernel.json").exists());
+    let bundle = kernelspec.as_deref().map(extension::beside);
     report.check(
         "kernelspec",
         true,
@@ -105,6 +106,12 @@ pub fn run(home: &Home) -> Result<()> {
         "JupyterLab",
         false,
         path(lab::jupyter_lab(home), "`beamcell lab` installs it"),
+    );
+    let bundle = bundle.filter(|bundle| extension::is_current(bundle));
+    report.check(
+        "JupyterLab extension",
+        false,
+        path(bundle, extension::NEEDS_NODE),
     );
     check_gpu(&mut report);
     ensure!(

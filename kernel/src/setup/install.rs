@@ -1,7 +1,7 @@
 //! `beamcell install` and `beamcell uninstall`.
 
 use super::libraries::{Libraries, Part};
-use super::{HOME_VARIABLE, Home, sources};
+use super::{HOME_VARIABLE, Home, extension, sources};
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeSet;
@@ -103,7 +103,8 @@ pub(super) fn receipts(home: &Home) -> Result<BTreeSet<PathBuf>> {
     }
 }
 
-/// Writes the kernelspec, with its own copy of this binary, so that it outlives a checkout.
+/// Writes the kernelspec, with its own copy of this binary, so that it outlives a checkout, and
+/// the JupyterLab extension beside it.
 pub(super) fn register(home: &Home, dir: &Path) -> Result<()> {
     let cannot_write = || format!("cannot write to {}", dir.display());
     fs::create_dir_all(dir).with_context(cannot_write)?;
@@ -129,7 +130,9 @@ pub(super) fn register(home: &Home, dir: &Path) -> Result<()> {
     if let Ok(path) = std::env::var("RUST_SRC_PATH") {
         spec["env"]["RUST_SRC_PATH"] = path.into();
     }
-    Ok(fs::write(dir.join("kernel.json"), format!("{spec:#}\n"))?)
+    fs::write(dir.join("kernel.json"), format!("{spec:#}\n"))?;
+    extension::install(home, dir);
+    Ok(())
 }
 
 pub fn uninstall(home: &Home) -> Result<()> {
@@ -157,6 +160,7 @@ pub fn uninstall(home: &Home) -> Result<()> {
         }
         // Stays if the user has put something in it.
         let _ = fs::remove_dir(&dir);
+        removed.extend(extension::remove(&dir)?);
         removed.push(dir);
     }
     if home.cache().exists() {

@@ -1,6 +1,7 @@
 //! Everything that has to be in place before a cell can run.
 
 pub mod doctor;
+mod extension;
 pub mod install;
 pub mod lab;
 pub mod libraries;
@@ -69,6 +70,11 @@ impl Home {
     /// JupyterLab's environment, for a user who has none.
     fn environment(&self) -> PathBuf {
         self.cache().join("jupyter")
+    }
+
+    /// The JupyterLab extension, once it is built.
+    fn extension(&self) -> PathBuf {
+        self.cache().join("extension")
     }
 
     /// Lists the kernelspecs that `install` wrote.
