@@ -50,6 +50,8 @@ def lab(folder, notebooks):
         browser.opened(address, width=1700, height=1900) as notebook,
     ):
         notebook.page.on("pageerror", lambda error: failures.append(error.stack))
+        # JupyterLab's question about news would lie over the inspector's buttons.
+        notebook.page.add_style_tag(content=".Toastify { display: none }")
         yield notebook
     assert [it for it in failures if "beamcell-inspector" in it] == []
 

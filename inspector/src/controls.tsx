@@ -79,6 +79,12 @@ export function Notice(props: { tone: 'stale' | 'error' | 'plain'; children: Rea
   );
 }
 
+/** The kernel's messages put code between backticks. */
+export function Prose({ text }: { text: string }) {
+  const parts = text.split(/`([^`]*)`/);
+  return <>{parts.map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}</>;
+}
+
 export function Empty({ title, children }: { title: string; children?: React.ReactNode }) {
   return (
     <div className="bc-empty">

@@ -4,11 +4,15 @@ import { useEffect, useState, useSyncExternalStore, type RefObject } from 'react
 import type { Connection, KernelState } from './connection';
 
 const NO_KERNEL: KernelState = { process: null, isBusy: false, revision: 0 };
-const noKernel = () => NO_KERNEL;
 const never = () => () => undefined;
 
-export function useKernel(connection: Connection | null): KernelState {
-  return useSyncExternalStore(connection?.subscribe ?? never, connection?.getState ?? noKernel);
+/** One fact at a time, so that a notebook's many tables are not drawn again for every cell. */
+export function useKernel<K extends keyof KernelState>(
+  connection: Connection | null,
+  fact: K,
+): KernelState[K] {
+  const get = () => (connection?.getState() ?? NO_KERNEL)[fact];
+  return useSyncExternalStore(connection?.subscribe ?? never, get);
 }
 
 /**

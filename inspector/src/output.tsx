@@ -14,12 +14,11 @@ import { MIME_TYPE, type Saved } from './protocol';
 const DEFAULT_ROWS = 20;
 
 function Output({ saved, connection }: { saved: Saved; connection: Connection | null }) {
-  const { process, revision } = useKernel(connection);
+  const process = useKernel(connection, 'process');
   // The process may have started during the cell that made this output.
-  const [hasGreeted, setGreeted] = React.useState(false);
   React.useEffect(() => {
-    if (connection && connection.getState().process !== saved.subject.process) {
-      void connection.greet().then(() => setGreeted(true));
+    if (connection?.getState().process !== saved.subject.process) {
+      void connection?.greet();
     }
   }, [connection, saved]);
   const isHere = process === saved.subject.process;
@@ -33,11 +32,11 @@ function Output({ saved, connection }: { saved: Saved; connection: Connection | 
     <DataView
       title={saved.title}
       heading={<strong className="bc-title">{oneLine(saved.title)}</strong>}
-      source={{ connection, subject: saved.subject, data: '', revision, isActive: isHere }}
+      source={{ connection, subject: saved.subject, data: '', isActive: isHere }}
       tabs={page ? ['Rows'] : ['Overview', 'Explore']}
       paging={paging}
       saved={saved}
-      isGone={!isHere && (!connection || hasGreeted || process !== undefined)}
+      isGone={!isHere && process !== undefined}
     />
   );
 }

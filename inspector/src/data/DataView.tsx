@@ -1,7 +1,7 @@
 /** A collection as rows, as an overview or as a chart. A cell's output and the inspector both use it. */
 
 import * as React from 'react';
-import { Badge, Button, Empty, focusKey, Notice, Tabs } from '../controls';
+import { Badge, Button, Empty, focusKey, Notice, Prose, Tabs } from '../controls';
 import { extent } from '../format';
 import type { Column, Content, Form, Narrowing, Overview, Saved } from '../protocol';
 import { Cards } from './Cards';
@@ -99,7 +99,8 @@ export function DataView(props: Props) {
   const view = isStatic ? first : asked;
   const isSaved = isStatic || (!data.shown && !data.error && (!state || state === 'running'));
   const shown = isSaved ? saved : data.shown;
-  const { stale, remarks = [] } = (isSaved && saved ? saved : data.status) ?? {};
+  const stale = (isSaved && saved?.stale) || (props.isGone ? null : data.status?.stale);
+  const remarks = (isSaved && saved ? saved : data.status)?.remarks ?? [];
   const columns = React.useRef<Column[]>([]);
   if (shown && shown.form !== 'chart') {
     columns.current = shown.content.columns;
@@ -122,6 +123,7 @@ export function DataView(props: Props) {
         onPaging={(paging) => change({ paging })}
         onSort={(sort) => narrow({ sort })}
         onApproach={data.prepare}
+        onShortened={() => change({})}
       />
     );
   } else if (view.tab === 'Overview' && shown?.form === 'overview') {
@@ -196,7 +198,7 @@ export function DataView(props: Props) {
       {stale && (
         <Notice tone="stale">
           <span>
-            <strong>STALE:</strong> {stale}
+            <strong>STALE:</strong> <Prose text={stale} />
           </span>
         </Notice>
       )}
@@ -238,7 +240,9 @@ function Trouble({ data, onReset }: { data: Data; onReset: () => void }) {
   if (error) {
     return (
       <Notice tone="error">
-        <span>{error}</span>
+        <span>
+          <Prose text={error} />
+        </span>
         <Button onClick={onReset}>Reset the view</Button>
       </Notice>
     );

@@ -64,6 +64,10 @@ function Figure({ chart, measure }: { chart: Chart; measure: Measure }) {
   const classes = [...new Set(marks.marks.map((it) => it.colour))].sort((a, b) => a - b);
   return (
     <figure className="bc-figure">
+      <figcaption>
+        {marks.isSampled && <span className="bc-badge">sampled</span>}
+        {marks.notes.join(' ')}
+      </figcaption>
       {colour && classes.length > 0 && (
         <ul className="bc-legend" aria-label={`Colours of ${colour.name}`}>
           {classes.map((index) => (
@@ -76,10 +80,6 @@ function Figure({ chart, measure }: { chart: Chart; measure: Measure }) {
       )}
       <div ref={canvas} role="img" aria-label={`${marks.title} by ${chart.x.name}`} />
       {marks.marks.length === 0 && <p className="bc-no-rows">Nothing to draw</p>}
-      <figcaption>
-        {marks.isSampled && <span className="bc-badge">sampled</span>}
-        {marks.notes.join(' ')}
-      </figcaption>
     </figure>
   );
 }

@@ -12,7 +12,10 @@ interface Props {
   /** Absent if the table is static. */
   onSort?: (sort: Sort | null) => void;
   onTurn?: (pages: number) => void;
+  /** The user has come to the header, and may sort. */
   onApproach: () => void;
+  /** A row was opened whose values the kernel may have at more length. */
+  onShortened: () => void;
   followsEnd: boolean;
 }
 
@@ -30,7 +33,48 @@ function nextSort(sort: Sort | null, column: string): Sort | null {
   return sort.descending ? null : { column, descending: true };
 }
 
-export function Grid({ title, page, sort, onSort, onTurn, onApproach, followsEnd }: Props) {
+function placeOf({ target }: React.SyntheticEvent): Place | null {
+  const key = (target as Element).closest<HTMLElement>('[role=grid] [data-key]')?.dataset.key;
+  const [row, column] = key?.split(',').map(Number) ?? [];
+  return row === undefined || column === undefined ? null : [row, column];
+}
+
+function cell(place: Place, column: Column | undefined, isCurrent: boolean) {
+  return {
+    'data-key': place.join(),
+    className: column && isNumber(column) ? 'bc-number' : undefined,
+    tabIndex: isCurrent ? 0 : -1,
+  };
+}
+
+interface LineProps {
+  columns: Column[];
+  row: Row;
+  place: number;
+  /** The column that has the focus, if this row does. */
+  current: number | null;
+  isOpened: boolean;
+  isCutShort: boolean;
+}
+
+/** A move of the focus draws only two rows again. */
+const Line = React.memo(({ columns, row, place, current, isOpened, isCutShort }: LineProps) => (
+  <tr aria-selected={isOpened}>
+    <td className="bc-index" aria-hidden={!isCutShort}>
+      {isCutShort && <span className="bc-cut">cut short </span>}
+      {thousands(row.index + 1)}
+    </td>
+    {row.cells.map((text, at) => (
+      <td key={at} {...cell([place, at], columns[at], at === current)} role="gridcell">
+        <Value text={text} />
+      </td>
+    ))}
+    <td className="bc-rest" aria-hidden="true" />
+  </tr>
+));
+
+export function Grid(props: Props) {
+  const { title, page, sort, onSort, onTurn, onApproach, onShortened, followsEnd } = props;
   const { columns, rows, cutShortFrom } = page;
   const scroller = React.useRef<HTMLDivElement>(null);
   const [wanted, setPlace] = React.useState<Place>([-1, 0]);
@@ -45,6 +89,9 @@ export function Grid({ title, page, sort, onSort, onTurn, onApproach, followsEnd
     const index = rows[row]?.index;
     if (index !== undefined) {
       setOpened(opened === index ? null : index);
+      if (rows[row]?.cells.some((text) => text?.endsWith('…'))) {
+        onShortened();
+      }
     } else if (columns[column]) {
       onSort?.(nextSort(sort, columns[column].name));
     }
@@ -62,12 +109,12 @@ export function Grid({ title, page, sort, onSort, onTurn, onApproach, followsEnd
     ' ': () => activate([row, column]),
     ...(opened !== null && { Escape: () => setOpened(null) }),
   });
-  const cell = (place: Place, of: Column | undefined) => ({
-    'data-key': place.join(),
-    className: of && isNumber(of) ? 'bc-number' : undefined,
-    tabIndex: place[0] === row && place[1] === column ? 0 : -1,
-    onFocus: () => setPlace(place),
-  });
+  const open = (event: React.MouseEvent) => {
+    const place = placeOf(event);
+    if (place) {
+      activate(place);
+    }
+  };
 
   const firstIndex = rows[0]?.index;
   React.useLayoutEffect(() => {
@@ -78,7 +125,13 @@ export function Grid({ title, page, sort, onSort, onTurn, onApproach, followsEnd
   return (
     <div className="bc-grid">
       <div className="bc-scroller" ref={scroller}>
-        <table role="grid" aria-label={title} aria-readonly="true" onKeyDown={onKeyDown}>
+        <table
+          role="grid"
+          aria-label={title}
+          aria-readonly="true"
+          onKeyDown={onKeyDown}
+          onFocus={(event) => setPlace(placeOf(event) ?? wanted)}
+        >
           <thead onPointerEnter={onApproach} onFocus={onApproach}>
             <tr>
               <td className="bc-index" aria-hidden="true" />
@@ -88,7 +141,7 @@ export function Grid({ title, page, sort, onSort, onTurn, onApproach, followsEnd
                 return (
                   <th
                     key={at}
-                    {...cell([-1, at], it)}
+                    {...cell([-1, at], it, row === -1 && at === column)}
                     role="columnheader"
                     aria-sort={isSorted ? direction : onSort && 'none'}
                     title={it.name}
@@ -105,28 +158,18 @@ export function Grid({ title, page, sort, onSort, onTurn, onApproach, followsEnd
               <td className="bc-rest" aria-hidden="true" />
             </tr>
           </thead>
-          <tbody>
-            {rows.map(({ index, cells }, place) => {
-              const isCutShort = cutShortFrom !== null && index >= cutShortFrom;
-              return (
-                <tr
-                  key={place}
-                  aria-selected={index === opened}
-                  onDoubleClick={() => activate([place, 0])}
-                >
-                  <td className="bc-index" aria-hidden={!isCutShort}>
-                    {isCutShort && <span className="bc-cut">cut short </span>}
-                    {thousands(index + 1)}
-                  </td>
-                  {cells.map((text, at) => (
-                    <td key={at} {...cell([place, at], columns[at])} role="gridcell">
-                      <Value text={text} />
-                    </td>
-                  ))}
-                  <td className="bc-rest" aria-hidden="true" />
-                </tr>
-              );
-            })}
+          <tbody onDoubleClick={open}>
+            {rows.map((it, place) => (
+              <Line
+                key={place}
+                columns={columns}
+                row={it}
+                place={place}
+                current={place === row ? column : null}
+                isOpened={it.index === opened}
+                isCutShort={cutShortFrom !== null && it.index >= cutShortFrom}
+              />
+            ))}
           </tbody>
         </table>
         {rows.length === 0 && (

@@ -22,6 +22,7 @@ interface Props {
   onPaging: (paging: Paging) => void;
   onSort: (sort: Sort | null) => void;
   onApproach: () => void;
+  onShortened: () => void;
 }
 
 const SIZES = [20, 100, 500];
@@ -51,6 +52,7 @@ export function Rows(props: Props) {
         onSort={isStatic ? undefined : onSort}
         onTurn={isStatic ? undefined : turn}
         onApproach={onApproach}
+        onShortened={props.onShortened}
         followsEnd={paging.offset === null}
       />
       {(hasEarlier || hasLater || page.rows.length > 20) && page.rows.length > 0 && (

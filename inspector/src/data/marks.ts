@@ -62,17 +62,19 @@ export function marksOf(chart: Chart, chosen: Measure): Marks {
         value: valueOf(it, measure),
         rows: y === null ? it.rows : it.count,
       }));
+  const hasPlace = (index: number) => (x.at ? index < x.labels.length : index !== x.labels.length);
   const drawn = all.flatMap(({ value, ...it }) =>
-    value !== null && it.x < x.labels.length ? [{ ...it, value }] : [],
+    value !== null && hasPlace(it.x) ? [{ ...it, value }] : [],
   );
   const offered = isPoints ? chart.points.length : rows;
   const leftOut = offered - drawn.reduce((sum, it) => sum + it.rows, 0);
   const hasOthers = !x.at && all.some((it) => it.x === x.labels.length);
   const which = x.isByY ? `with the greatest ${oneLine(y ?? '', 40)}` : 'that are most common';
+  const scope = chart.skipped > 0 ? 'the latest ' : 'all ';
   const notes = [
     offered < rows
       ? `A random sample of ${thousands(offered)} of ${counted(rows, 'row')}.`
-      : `From ${rows === 1 ? '' : 'all '}${counted(rows, 'row')}.`,
+      : `From ${rows === 1 ? '' : scope}${counted(rows, 'row')}.`,
     hasOthers && `It shows the ${x.labels.length} values of ${oneLine(x.name, 40)} ${which}.`,
     leftOut > 0 &&
       `Not drawn: ${counted(leftOut, 'row')} with ${hasOthers ? 'other' : 'missing or infinite'} values.`,

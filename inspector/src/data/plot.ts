@@ -6,7 +6,6 @@ import type { Axis } from '../protocol';
 import { classColour, className, type Mark, type Marks } from './marks';
 
 const FACET_HEIGHT = 120;
-const BAR_HEIGHT = 20;
 const CHAR_WIDTH = 6.5;
 
 export function draw(
@@ -54,11 +53,11 @@ export function draw(
     const isBars = !chart.isPoints && (adds || !colour);
     return Plot.plot({
       ...base,
-      height: order.length * BAR_HEIGHT + (facet ? 85 : 55),
+      height: order.length * (order.length > 8 ? 20 : 32) + (facet ? 85 : 55),
       marginLeft: Math.max(...order.map((it) => label(it).length), 3) * CHAR_WIDTH + 16,
       marginRight: 24,
       marginBottom: 36,
-      x: { ...valueAxis, ticks: facet ? 2 : undefined },
+      x: { ...valueAxis, ticks: facet ? 2 : Math.max(2, width / 120) },
       y: { label: null, domain: order, tickFormat: label, tickSize: 0, grid: !isBars },
       ...(facetAxis && { fx: { ...facetAxis, domain: facets } }),
       marks: isBars
@@ -95,7 +94,7 @@ export function draw(
   const ticks = Math.max(2, width / 100);
   return Plot.plot({
     ...base,
-    height: facet ? Math.max(340, facets.length * FACET_HEIGHT + 60) : 340,
+    height: Math.max(Math.min(0.42 * width, 400), 280, facets.length * FACET_HEIGHT + 60),
     marginLeft: 56,
     marginRight: facet ? 14 * CHAR_WIDTH + 24 : 24,
     marginTop: 28,
@@ -111,7 +110,7 @@ export function draw(
 }
 
 function shortFigure(value: number): string {
-  const isLarge = Math.abs(value) >= 1e5 && Math.abs(value) < 1e15;
+  const isLarge = Math.abs(value) >= 1e4 && Math.abs(value) < 1e15;
   const compact = { notation: 'compact', maximumSignificantDigits: 6 } as const;
   return isLarge ? value.toLocaleString('en-US', compact) : figure(value);
 }

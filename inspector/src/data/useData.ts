@@ -4,7 +4,7 @@ import { UUID } from '@lumino/coreutils';
 import { useEffect, useState } from 'react';
 import { Unreachable, type Connection } from '../connection';
 import { messageOf } from '../format';
-import { repeat } from '../hooks';
+import { repeat, useKernel } from '../hooks';
 import type { Content, Form, Narrowing, Questions, Status, Subject } from '../protocol';
 
 export interface Source {
@@ -12,8 +12,8 @@ export interface Source {
   subject: Subject;
   /** Changes when the same subject may have other data. */
   data: string;
-  /** Changes when it is worth asking again. */
-  revision: string | number;
+  /** Changes when it is worth asking again. Without it, that is after every cell. */
+  revision?: string;
   /** Nothing is asked while this is false. */
   isActive: boolean;
 }
@@ -37,7 +37,9 @@ export interface Data extends Omit<Answered, 'of' | 'question'> {
 }
 
 export function useData(source: Source, narrowing: Narrowing, form: Form): Data {
-  const { connection, revision, isActive } = source;
+  const { connection, isActive } = source;
+  const cells = useKernel(isActive ? connection : null, 'revision');
+  const revision = source.revision ?? cells;
   const of = `${source.subject.process} ${source.subject.step} ${source.data}`;
   const [viewer] = useState(() => UUID.uuid4());
   const [control, setControl] = useState({ stop: false, attempt: 0 });
@@ -72,13 +74,12 @@ export function useData(source: Source, narrowing: Narrowing, form: Form): Data 
     });
   }, [connection, isActive, question, of, revision]);
 
-  const hasAsked = answered !== null;
+  // A view that is hidden for a moment keeps its run.
+  const hasAsked = answered !== null || isActive;
   useEffect(() => {
     const close = () => void connection?.ask('close', { viewer }).catch(() => null);
-    return hasAsked || isActive ? close : undefined;
-    // The run goes on while the view is hidden.
-    // eslint-disable-next-line hooks/exhaustive-deps
-  }, [connection, viewer, hasAsked || isActive]);
+    return hasAsked ? close : undefined;
+  }, [connection, viewer, hasAsked]);
 
   const own = answered?.of === of ? answered : null;
   return {

@@ -24,7 +24,7 @@ export class Camera {
         this.hasMoved ||= sourceEvent !== null;
         drawing.style.transform = `translate(${Math.round(x)}px, ${Math.round(y)}px) scale(${k})`;
         drawing.style.setProperty('--bc-zoom', String(k));
-        drawing.dataset.far = String(k < 0.4);
+        drawing.dataset.far = String(k < 0.5);
       });
     this.selection = select(frame).call(this.zoom).on('dblclick.zoom', null);
     const pan = (event: WheelEvent) => {

@@ -25,12 +25,15 @@ export function layOut(shape: Shape): Layout {
   const hasFrames = shape.some(([, , within]) => within !== null);
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ compound: hasFrames });
   graph.setGraph({ nodesep: 28, ranksep: hasFrames ? 48 : 34, marginx: 16, marginy: 16 });
-  for (const [key, inputs, within] of shape) {
+  for (const [key, , within] of shape) {
     graph.setNode(key, { ...BOX });
     if (within !== null) {
       graph.setNode(within, { width: 0, height: 0 });
       graph.setParent(key, within);
     }
+  }
+  // This way round, earlier branches come out on the left.
+  for (const [key, inputs] of shape.toReversed()) {
     inputs.forEach((input) => graph.setEdge(input, key, {}));
   }
   layout(graph);

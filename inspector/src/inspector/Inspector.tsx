@@ -25,7 +25,8 @@ interface Props {
 }
 
 function useOutline(connection: Connection | null, isVisible: boolean) {
-  const { process, revision, isBusy } = useKernel(connection);
+  const revision = useKernel(connection, 'revision');
+  const isBusy = useKernel(connection, 'isBusy');
   const [outline, setOutline] = React.useState<Outline | null>(null);
   const [nudges, nudge] = React.useReducer((count: number) => count + 1, 0);
   React.useEffect(() => {
@@ -47,7 +48,7 @@ function useOutline(connection: Connection | null, isVisible: boolean) {
       );
       return isBusy || isActive ? WHILE_ACTIVE : AT_REST;
     });
-  }, [connection, isVisible, process, revision, isBusy, nudges]);
+  }, [connection, isVisible, revision, isBusy, nudges]);
   return { outline: connection && outline, isBusy, nudge };
 }
 

@@ -55,6 +55,11 @@ export function Recorder({ recording, control }: Props) {
           {state === 'stopped' && 'Recorded: '}
           {text}
         </span>
+        {state !== 'not started' && (
+          <Button icon="clear" disabled={isWaiting} onClick={() => void act('clear')}>
+            Clear
+          </Button>
+        )}
         {(isOn || state === 'not started') && (
           <Button
             icon={isOn ? 'stop' : 'record'}
@@ -62,11 +67,6 @@ export function Recorder({ recording, control }: Props) {
             onClick={() => void act(isOn ? 'stop' : 'start')}
           >
             {isOn ? 'Stop recording' : 'Start recording'}
-          </Button>
-        )}
-        {state !== 'not started' && (
-          <Button icon="clear" disabled={isWaiting} onClick={() => void act('clear')}>
-            Clear
           </Button>
         )}
       </div>

@@ -35,9 +35,15 @@ export function Tree({ pipelines, selected, onSelect }: Props) {
   const root = React.useRef<HTMLUListElement>(null);
   const [folded, setFolded] = React.useState<string[]>([]);
   const [focused, setFocused] = React.useState('');
+  // A cell that runs again puts its steps last, but its collections keep their places here.
+  const [ranks] = React.useState(() => new Map<string, number>());
+  const inOrder = (items: Item[]) => {
+    items.forEach(({ key }) => ranks.set(key, ranks.get(key) ?? ranks.size));
+    return items.sort((a, b) => (ranks.get(a.key) ?? 0) - (ranks.get(b.key) ?? 0));
+  };
   const items = pipelines.flatMap((pipeline): Item[] => [
     { key: keyOf(select(pipeline)), selection: select(pipeline), pipeline },
-    ...(folded.includes(pipeline.id) ? [] : collections(pipeline)),
+    ...(folded.includes(pipeline.id) ? [] : inOrder(collections(pipeline))),
   ]);
   const at = Math.max(
     0,

@@ -28,14 +28,14 @@ impl Comms {
 
     fn reply(&mut self, request: &Request, outbox: &Outbox, shared: &Shared) -> Option<Value> {
         let (id, target) = (request.text("comm_id"), request.text("target_name"));
+        let close = || outbox.publish(request, "comm_close", json!({ "comm_id": id, "data": {} }));
         match (request.kind(), self.0.get(id).map(String::as_str)) {
             ("comm_open", _) if [VARIABLES, INSPECT].contains(&target) => {
                 self.0.insert(id.to_owned(), target.to_owned());
             }
-            // A front end may still have a comm from before a restart.
-            ("comm_open", _) | ("comm_msg", None) => {
-                outbox.publish(request, "comm_close", json!({ "comm_id": id, "data": {} }))
-            }
+            ("comm_open", _) => close(),
+            // An inspector may still have its comm from before a restart, and would wait for ever.
+            ("comm_msg", None) if request.content["data"]["question"].is_object() => close(),
             ("comm_close", _) => drop(self.0.remove(id)),
             ("comm_msg", Some(VARIABLES)) => {
                 let data = json!({ "variables": *shared.variables.lock() });

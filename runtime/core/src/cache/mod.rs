@@ -137,12 +137,16 @@ fn take_oldest(holds: impl Fn(&Stored) -> bool) -> Option<(u128, Entry)> {
     entries.remove_entry(&steps)
 }
 
-/// Moves entries to disk, or drops them, until `bytes` more fit in memory. Says whether they do.
-pub(crate) fn make_room(bytes: u64) -> bool {
+pub(crate) fn has_room(bytes: u64) -> bool {
     // The rest is for what is not counted: spare capacity, batches in flight, and a partition that
     // is being finished.
     let budget = options::read(|it| it.memory_budget) / 2;
-    let fits = || MEMORY.load(Relaxed) + bytes <= budget;
+    MEMORY.load(Relaxed) + bytes <= budget
+}
+
+/// Moves entries to disk, or drops them, until `bytes` more fit in memory. Says whether they do.
+pub(crate) fn make_room(bytes: u64) -> bool {
+    let fits = || has_room(bytes);
     while !fits() && derived::drop_oldest() {}
     while !fits()
         && let Some((steps, mut entry)) = take_oldest(|data| data.memory() > 0)

@@ -15,6 +15,7 @@ mod selection;
 mod sheet;
 mod viewer;
 
+use crate::cache::{self, Cached};
 use crate::engine::failure::{self, Stop};
 use crate::{Error, Result};
 use selection::Narrowing;
@@ -85,7 +86,9 @@ fn answer_parsed(question: Question) -> Result<Value> {
             form,
         } => data(&subject, &narrowing, &form)?,
         Question::Prepare { subject } => {
-            if let Some(result) = viewer::cached(&subject)? {
+            // A mere guess pushes nothing out of the cache.
+            let is_cheap = |it: &Cached| !it.data.is_on_disk() && cache::has_room(it.data.memory());
+            if let Some(result) = viewer::cached(&subject)?.filter(is_cheap) {
                 Sheet::of(&result, subject.window_info)?;
             }
             Value::Null

@@ -4,7 +4,7 @@
 use super::page::{self, Wanted};
 use super::selection::Narrowing;
 use super::{PROCESS, hex, overview, picture};
-use crate::Result;
+use crate::{Error, Result};
 use crate::display::{Output, Table};
 use crate::engine::job::Answer;
 use crate::interactive::tabulate::remarks;
@@ -58,9 +58,18 @@ impl Shown<'_> {
         }
     }
 
+    /// If there can be none, as for want of memory, the output says why, and the table still stands.
     pub fn overview(&self) -> Result<Output> {
         let result = &self.answer.result;
-        let overview = overview::of(result, self.window_info, &Narrowing::default())?;
+        let overview = match overview::of(result, self.window_info, &Narrowing::default()) {
+            Err(Error::Invalid(why)) => {
+                return Ok(Output {
+                    text: format!("{}: no overview, since {why}", self.title),
+                    ..Output::default()
+                });
+            }
+            overview => overview?,
+        };
         let notes = (self.stale.iter().map(|why| format!("STALE: {why}"))).chain(remarks(result));
         Ok(Output {
             view: Some(self.view("overview", json!(overview))),
