@@ -145,9 +145,15 @@ def test_tables_work_during_a_cell_and_are_static_without_their_kernel(notebook,
     tab.locator(".lm-TabBar-tabCloseIcon").click()
     expect(panel).to_contain_text("The notebook is closed")
     open_file(page, "a.ipynb")
-    expect(item(panel, "numbers")).to_be_visible()
     button(table, "Next page").click()
     expect(first_cell(table)).to_have_text("10")
+    # The notebook has opened on top of the inspector.
+    covered = page.locator(".lm-TabBar-tab", has_text="Inspector: a")
+    covered.click()
+    expect(item(panel, "numbers")).to_be_visible()
+    covered.locator(".lm-TabBar-tabCloseIcon").click()
+    item(inspect(notebook), "numbers").click()
+    button(panel, "Last page").click()
 
     notebook.menu("Kernel", "Restart Kernel…")
     page.locator(".jp-Dialog .jp-mod-accept").click()

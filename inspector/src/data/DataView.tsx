@@ -157,11 +157,11 @@ export function DataView(props: Props) {
           {!isStatic && <RunButton data={data} />}
         </div>
         {!isStatic && (
-          <div className="bc-tools">
+          <div className="bc-tools" onFocus={data.prepare} onPointerEnter={data.prepare}>
             {tabs.length > 1 && (
               <Tabs tabs={tabs} tab={view.tab} onTab={(tab) => change({ tab })} />
             )}
-            <div className="bc-narrower" onFocus={data.prepare}>
+            <div className="bc-narrower">
               <Search value={view.narrowing.search} onSearch={(search) => narrow({ search })} />
               <Button
                 icon="filter"
