@@ -270,3 +270,26 @@ def test_visualize_data_has_a_static_picture_of_the_whole_collection(kernel):
     assert "x: u32, 0 missing, 5,000 distinct, from 0 to 4999" in overview["text/plain"]
     assert "overview of 0 rows, 2 columns" in empty["text/plain"]
     assert len(json.dumps(reply.displays)) < 100_000
+
+
+def test_flat_elements_and_those_whose_type_changes_late_are_sorted(kernel):
+    kernel.run("""
+        #[derive(Clone, Serialize, Deserialize)]
+        #[serde(untagged)]
+        enum Either { Number(u32), Text(String) }
+        let numbers = Pipeline::new().create(0..70_000_u32);
+        let flat = numbers
+            .with_timestamps(|n| Timestamp::from_secs((*n).into()))
+            .map(|n| ((n % 3 > 0).then(|| format!("k{}", n % 3)), n));
+        let mixed = numbers.map(|n| match n {
+            69_999 => Either::Text("last".into()),
+            _ => Either::Number(n),
+        });
+    """)
+    inspector = Inspector(kernel)
+    flat = inspector.view("flat", windowInfo=True)
+    assert flat.page(69_000, filters=where("value", "≥", 0)) == flat.page(69_000)
+    first, second = flat.page(sort=by("event_time", True), limit=2)["rows"]
+    assert first["cells"][:4] == [None, "69999", "1970-01-01T19:26:39Z", None]
+    assert second["cells"][:2] == ["k2", "69998"]
+    assert inspector.view("mixed").column(sort=by("value", True), limit=2) == ['"last"', "9999"]

@@ -17,15 +17,17 @@ pub(crate) struct Figures {
     files: u128,
 }
 
-/// By the steps that lead to each.
-static LAST: Mutex<BTreeMap<u128, Figures>> = Mutex::new(BTreeMap::new());
+/// By the steps that lead to each. `None` for one that was in a plan, but did not run itself.
+static LAST: Mutex<BTreeMap<u128, Option<Figures>>> = Mutex::new(BTreeMap::new());
 
 impl Figures {
-    fn of(step: &Step) -> Figures {
+    fn of(plan: &Plan, step: &Step) -> Figures {
+        // A query runs as several steps.
+        let parts = plan.computes().filter(|it| it.node.id == step.node.id);
         let result = step.result.get();
         Figures {
             rows: result.map_or_else(|| step.rows.load(Relaxed), |result| result.rows),
-            nanos: step.nanos.load(Relaxed),
+            nanos: parts.map(|part| part.nanos.load(Relaxed)).sum(),
             is_partial: result.is_none_or(|result| result.cut_short),
             files: step.lineage.files,
         }
@@ -35,9 +37,15 @@ impl Figures {
 /// Notes a run that has ended. A part of a run does not replace a whole one.
 pub(super) fn note(plan: &Plan) {
     let mut last = LAST.lock();
+    for step in &plan.steps {
+        last.entry(step.lineage.steps).or_default();
+    }
     for step in plan.computes() {
-        let new = Figures::of(step);
-        let old = last.entry(step.lineage.steps).or_insert(new);
+        let new = Figures::of(plan, step);
+        let old = last
+            .entry(step.lineage.steps)
+            .or_default()
+            .get_or_insert(new);
         if old.files != new.files || old.is_partial || !new.is_partial {
             *old = new;
         }
@@ -47,20 +55,20 @@ pub(super) fn note(plan: &Plan) {
 /// Of the run that has come furthest, if any is going on, or else of the last one.
 pub(crate) fn of(lineage: Lineage) -> Option<Figures> {
     let plans = job::running_plans();
-    let steps = plans.iter().flat_map(|plan| plan.computes());
-    let running = steps
-        .filter(|step| step.lineage == lineage)
-        .map(Figures::of);
-    let last = || LAST.lock().get(&lineage.steps).copied();
+    let running = plans.iter().filter_map(|plan| {
+        let step = plan.computes().find(|step| step.lineage == lineage)?;
+        Some(Figures::of(plan, step))
+    });
+    let last = || LAST.lock().get(&lineage.steps).copied().flatten();
     (running.max_by_key(|it| it.rows)).or_else(|| last().filter(|it| it.files == lineage.files))
 }
 
-/// Whether the step has ever been started, on whatever input.
+/// Whether the step has been a part of any run, on whatever input.
 pub(crate) fn has_run(lineage: Lineage) -> bool {
     let is_it = |step: &Step| step.lineage.steps == lineage.steps;
     job::running_plans()
         .iter()
-        .any(|plan| plan.computes().any(is_it))
+        .any(|plan| plan.steps.iter().any(is_it))
         || LAST.lock().contains_key(&lineage.steps)
 }
 

@@ -193,6 +193,7 @@ impl Job {
         let plan = Arc::new(Plan::new(&request, &request.ancestry, options::settings())?);
         self.state.lock().plan = Some(plan.clone());
         let outcome = run_plan(&plan, self, &request, Streams::new(&plan, None, None)?);
+        super::figures::note(&plan);
         *self.state.lock() = State::default();
         let result = outcome.map(|()| plan.steps[plan.targets[0]].result.get().cloned())?;
         Ok(result.expect("the target has run"))

@@ -220,7 +220,7 @@ impl Schedule<'_> {
                 self.job.start_stage(index, 1);
                 self.hand_on(
                     index,
-                    super::whole::run(&**whole, step, self.plan, self.job)?,
+                    step.timed(|| super::whole::run(&**whole, step, self.plan, self.job))?,
                 )?;
             }
             Work::Barrier(barrier) => {

@@ -4,10 +4,10 @@
 use super::page::{self, Wanted};
 use super::selection::Narrowing;
 use super::{PROCESS, hex, overview, picture};
-use crate::{Error, Result};
 use crate::display::{Output, Table};
 use crate::engine::job::Answer;
 use crate::interactive::tabulate::remarks;
+use crate::{Error, Result};
 use serde_json::{Value, json};
 use std::time::Duration;
 

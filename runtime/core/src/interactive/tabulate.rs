@@ -1,12 +1,14 @@
 //! A result as columns, and columns as a table's text.
 
-use crate::cache::{Cached, StreamState};
-use crate::coder::{Encoder, Token};
-use crate::columns::{Column, Columns, columns};
+use crate::batch::Batch;
+use crate::cache::{Cached, Stored, StreamState};
+use crate::coder::{Encoder, Flat, Token};
+use crate::columns::{Column, Columns, columns, columns_as};
 use crate::display::{Table, TableColumn, counted};
 use crate::engine::failure::{self, Stop};
 use crate::engine::job::check_interrupt;
 use crate::options::Settings;
+use crate::schema::DataType;
 use crate::{Context, Error, Interval, Metrics, Result, Timestamp, Timing, batch};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -49,26 +51,25 @@ pub(crate) fn to_columns(
     with_window_info: bool,
 ) -> Result<Columns> {
     let convert = || {
-        let (mut values, mut infos) = (Vec::new(), Encoder::default());
-        // A table is still drawn after an interrupt, to say where its stream stopped.
-        let is_long = wanted.len() > Table::MAX_ROWS;
-        result.data.for_each(wanted, |batch, rows| {
-            let mut encoder = Encoder::default();
-            batch.elements.encode(rows.clone(), &mut encoder)?;
-            values.push(encoder.into_bytes());
-            for row in rows.filter(|_| with_window_info) {
-                WindowInfo::from(batch.stamps.context(row)).serialize(&mut infos)?;
-            }
-            if is_long { check_interrupt() } else { Ok(()) }
-        })?;
-        let declared = result
-            .columns
-            .clone()
-            .unwrap_or_else(|| result.data.element().data_type());
-        let mut all = columns(&values, &declared)?;
+        let (data, declared) = (&result.data, result.columns.clone());
+        let declared = declared.unwrap_or_else(|| data.element().data_type());
+        let mut all =
+            encoded_as(
+                data,
+                wanted.clone(),
+                &declared,
+                &|batch, rows, encoder| match encoder.as_flat().zip(batch.elements.as_rows()) {
+                    Some((flat, all)) => all[rows].iter().try_for_each(|row| flat.push_row(row)),
+                    None => batch.elements.encode(rows, encoder),
+                },
+            )?;
         if with_window_info {
             let declared = batch::elements_of::<WindowInfo>().data_type();
-            for (name, column) in columns(&[infos.into_bytes()], &declared)? {
+            let infos = encoded_as(data, wanted, &declared, &|batch, rows, encoder| {
+                let mut infos = rows.map(|row| WindowInfo::from(batch.stamps.context(row)));
+                infos.try_for_each(|info| info.serialize(&mut *encoder))
+            })?;
+            for (name, column) in infos {
                 all.push((unused_name(name, all.iter().map(|own| &own.0)), column));
             }
         }
@@ -79,6 +80,39 @@ pub(crate) fn to_columns(
         Stop::Failed(error) => Err(error),
         _ => Err(Error::Interrupted),
     })
+}
+
+type Encode<'a> = &'a dyn Fn(&Batch, Range<usize>, &mut Encoder) -> Result<()>;
+
+/// The columns of what `encode` writes for these rows. Many go straight to columns if they are flat.
+fn encoded_as(
+    data: &Stored,
+    wanted: Range<usize>,
+    declared: &DataType,
+    encode: Encode<'_>,
+) -> Result<Columns> {
+    // A table is still drawn after an interrupt, to say where its stream stopped.
+    let is_long = wanted.len() > Table::MAX_ROWS;
+    let names = columns_as(&[], declared.clone())?
+        .into_iter()
+        .map(|it| it.0);
+    if let Some(flat) = Flat::new(declared, &names.collect::<Vec<_>>()).filter(|_| is_long) {
+        let mut encoder = Encoder::flat(flat);
+        let encoded = data.for_each(wanted.clone(), |batch, rows| {
+            encode(batch, rows, &mut encoder).and_then(|()| check_interrupt())
+        });
+        if let (Ok(()), Some(flat)) = (encoded, encoder.as_flat()) {
+            return Ok(flat.take());
+        }
+    }
+    let mut values = Vec::new();
+    data.for_each(wanted, |batch, rows| {
+        let mut encoder = Encoder::default();
+        encode(batch, rows, &mut encoder)?;
+        values.push(encoder.into_bytes());
+        if is_long { check_interrupt() } else { Ok(()) }
+    })?;
+    columns(&values, declared)
 }
 
 /// A user's field keeps its name.
