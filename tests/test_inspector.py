@@ -292,4 +292,4 @@ def test_flat_elements_and_those_whose_type_changes_late_are_sorted(kernel):
     first, second = flat.page(sort=by("event_time", True), limit=2)["rows"]
     assert first["cells"][:4] == [None, "69999", "1970-01-01T19:26:39Z", None]
     assert second["cells"][:2] == ["k2", "69998"]
-    assert inspector.view("mixed").column(sort=by("value", True), limit=2) == ['"last"', "9999"]
+    assert inspector.view("mixed").column(sort=by("value"), limit=2) == ['"last"', "0"]

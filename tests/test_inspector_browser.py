@@ -28,6 +28,7 @@ show!(odd, visualize_data = true);""",
     'while !std::fs::exists("go")? { std::thread::sleep(std::time::Duration::from_millis(20)) }',
     'let q = Pipeline::new();\nlet ticks = q.generate_sequence(Sequence::every("10ms"));\n'
     'ib::options().cache_root("recordings");',
+    'show!(ticks, duration = "1s");',
 ]
 
 
@@ -155,6 +156,7 @@ def test_tables_work_during_a_cell_and_are_static_without_their_kernel(notebook,
     item(inspect(notebook), "numbers").click()
     button(panel, "Last page").click()
 
+    tab.click()
     notebook.menu("Kernel", "Restart Kernel…")
     page.locator(".jp-Dialog .jp-mod-accept").click()
     expect(panel).to_contain_text("No pipelines yet")
@@ -239,3 +241,9 @@ def test_a_stream_is_recorded_followed_stopped_and_cleared(notebook):
     button(panel, "Clear").click()
     notebook.page.locator(".jp-Dialog .jp-mod-accept").click()
     expect(panel).to_contain_text("Not recorded yet")
+
+    table = notebook.run("show!(ticks")
+    expect(panel.locator("svg.bc-plot")).to_be_visible()
+    button(table, "First page").click()
+    expect(first_cell(table)).to_have_text("0")
+    expect(table).to_contain_text("stopped after 1s of recorded time")

@@ -76,6 +76,9 @@ pub(super) struct Bins {
     pub start: f64,
     pub width: f64,
     pub count: usize,
+    /// A float that is on a bound but for rounding starts the next bin.
+    #[serde(skip)]
+    slack: f64,
 }
 
 impl Bins {
@@ -100,20 +103,22 @@ impl Bins {
             }
             _ => round(least).max(1.0),
         };
-        let start = (low / width).floor() * width;
-        let count = (high / width - start / width + 1e-9).floor() + 1.0;
+        let slack = if kind == Kind::Float { 1e-9 } else { 0.0 };
+        let start = (low / width + slack).floor() * width;
+        let count = ((high - start) / width + slack).floor() + 1.0;
         let is_sound = least > 0.0 && width > low.abs().max(high.abs()) * 1e-14;
         (is_sound && (start + width * count).is_finite()).then_some(Bins {
             start,
             width,
             count: count as usize,
+            slack,
         })
     }
 
-    /// Of a finite number. A value that is on a bound but for rounding starts the next bin.
+    /// Of a finite number.
     #[inline]
     pub fn index(&self, x: f64) -> usize {
-        let at = (x - self.start) * self.width.recip() + 1e-9;
+        let at = (x - self.start) / self.width + self.slack;
         (at as u32 as usize).min(self.count - 1)
     }
 }
