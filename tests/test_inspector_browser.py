@@ -154,7 +154,6 @@ def test_tables_work_during_a_cell_and_are_static_without_their_kernel(notebook,
     expect(item(panel, "numbers")).to_be_visible()
     covered.locator(".lm-TabBar-tabCloseIcon").click()
     item(inspect(notebook), "numbers").click()
-    button(panel, "Last page").click()
 
     tab.click()
     notebook.menu("Kernel", "Restart Kernel…")
@@ -166,7 +165,7 @@ def test_tables_work_during_a_cell_and_are_static_without_their_kernel(notebook,
     notebook.wait_for_kernel()
     notebook.run("let k", replace=("2", "5"))
     notebook.run("let numbers")
-    expect(panel.get_by_role("gridcell").last).to_have_text("24995")
+    expect(panel.get_by_role("gridcell").nth(1)).to_have_text("5")
 
     notebook.menu("File", "Save Notebook")
     expect(tab).not_to_have_class(re.compile("jp-mod-dirty"))

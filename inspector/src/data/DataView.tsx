@@ -101,6 +101,14 @@ export function DataView(props: Props) {
   const shown = isSaved ? saved : data.shown;
   const stale = (isSaved && saved?.stale) || (props.isGone ? null : data.status?.stale);
   const remarks = (isSaved && saved ? saved : data.status)?.remarks ?? [];
+  // Whoever opens a collection in the inspector is likely to sort or search it soon.
+  const hasPrepared = React.useRef(false);
+  React.useEffect(() => {
+    if (!saved && state === 'ready' && !hasPrepared.current) {
+      hasPrepared.current = true;
+      data.prepare();
+    }
+  });
   const columns = React.useRef<Column[]>([]);
   if (shown && shown.form !== 'chart') {
     columns.current = shown.content.columns;
