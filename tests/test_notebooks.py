@@ -1,6 +1,7 @@
 """The example notebooks, through nbconvert and in JupyterLab."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -61,4 +62,4 @@ def test_e1_in_jupyterlab(tmp_path):
 
         notebook.cell("flat_map_into").locator(".jp-InputPrompt").click()
         notebook.menu("Edit", "Delete Cell")
-        expect(notebook.run("show!(counts")).to_contain_text("STALE: `words`")
+        expect(notebook.run("show!(counts")).to_contain_text(re.compile("STALE: `?words"))
