@@ -3,8 +3,10 @@
 import json
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 from conversation import Kernel
 from corpus import Corpus
@@ -54,9 +56,9 @@ def measure(folder: Path, _: Corpus) -> Iterator[Row]:
             worst = max(median(times) for times in zip(*rounds, strict=True))
             return Row(f"10 million rows: {what}", worst, limit=limit)
 
-        def pages(what: str, **narrowing: object) -> Row:
+        def pages(what: str, **narrowing: Any) -> Row:
             offsets = range(0, view.page(**narrowing)["matches"], 999_983)
-            times = [seconds(lambda at=at: view.page(at, **narrowing)) for at in offsets]  # type: ignore[misc]
+            times = [seconds(partial(view.page, at, **narrowing)) for at in offsets]
             return Row(
                 f"10 million rows: {what}, the slowest of {len(times)}", max(times), limit=0.1
             )

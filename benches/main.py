@@ -10,6 +10,8 @@ import engine
 import gpu
 import inspector
 import long_session
+import sql
+import streams
 import tables
 from nexmark.measure import measure as measure_nexmark
 from report import HEADER
@@ -20,6 +22,8 @@ GROUPS = {
     "nexmark": measure_nexmark,
     "tables": tables.measure,
     "gpu": gpu.measure,
+    "streams": streams.measure,
+    "sql": sql.measure,
     "inspector": inspector.measure,
     "session": long_session.measure,
 }

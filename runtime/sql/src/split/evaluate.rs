@@ -7,6 +7,7 @@ use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::arrow::row::{RowConverter, Rows, SortField};
 use datafusion::catalog::streaming::StreamingTable;
+use datafusion::common::float_semantics::normalize_floats;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result};
 use datafusion::datasource::provider_as_source;
@@ -57,10 +58,7 @@ impl Keys {
     /// There has to be at least one expression.
     pub fn of(&self, batch: &RecordBatch) -> Result<Rows> {
         let keys = self.exprs.evaluate(batch)?;
-        let keys: Vec<ArrayRef> = keys
-            .iter()
-            .map(datafusion::common::utils::normalize_float_zero)
-            .collect();
+        let keys: Vec<ArrayRef> = keys.iter().map(normalize_floats).collect();
         Ok(self.converter.convert_columns(&keys)?)
     }
 }
