@@ -8,6 +8,7 @@ import cells
 import corpus
 import engine
 import gpu
+import inspector
 import long_session
 import sql
 import streams
@@ -23,6 +24,7 @@ GROUPS = {
     "gpu": gpu.measure,
     "streams": streams.measure,
     "sql": sql.measure,
+    "inspector": inspector.measure,
     "session": long_session.measure,
 }
 

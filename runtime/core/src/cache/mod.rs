@@ -1,8 +1,10 @@
 //! Computed collections, by lineage, within a budget of memory and then of disk.
 
+mod derived;
 mod spill;
 mod stored;
 
+pub(crate) use derived::derived;
 pub use spill::refuse_spill;
 pub(crate) use spill::{SpillFile, Spilled, over_budget, refuse_lossy};
 pub(crate) use stored::{Stored, StoredBuilder};
@@ -124,6 +126,7 @@ pub(crate) fn retain(lineages: &HashSet<u128>) {
     let gone: Vec<_> = gone.collect();
     drop(entries);
     drop(gone);
+    derived::drop_orphans();
 }
 
 /// Takes the entry that was used longest ago, of those that `holds` and that no run is reading.
@@ -135,12 +138,17 @@ fn take_oldest(holds: impl Fn(&Stored) -> bool) -> Option<(u128, Entry)> {
     entries.remove_entry(&steps)
 }
 
-/// Moves entries to disk, or drops them, until `bytes` more fit in memory. Says whether they do.
-pub(crate) fn make_room(bytes: u64) -> bool {
+pub(crate) fn has_room(bytes: u64) -> bool {
     // The rest is for what is not counted: spare capacity, batches in flight, and a partition that
     // is being finished.
     let budget = options::read(|it| it.memory_budget) / 2;
-    let fits = || MEMORY.load(Relaxed) + bytes <= budget;
+    MEMORY.load(Relaxed) + bytes <= budget
+}
+
+/// Moves entries to disk, or drops them, until `bytes` more fit in memory. Says whether they do.
+pub(crate) fn make_room(bytes: u64) -> bool {
+    let fits = || has_room(bytes);
+    while !fits() && derived::drop_oldest() {}
     while !fits()
         && let Some((steps, mut entry)) = take_oldest(|data| data.memory() > 0)
     {
