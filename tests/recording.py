@@ -5,7 +5,7 @@ import time
 
 from conversation import Kernel
 
-# A source that plays lines such as `5 @3` (5 at 3 s), `wm 11`, `idle` and `away`, and never finishes.
+# A source that plays lines such as `5 @3` (5 at 3 s), `wm 11`, `idle`, `away` and `end`.
 SCRIPTED = """
     #[derive(Serialize)]
     struct Scripted(&'static str);
@@ -19,7 +19,8 @@ SCRIPTED = """
             let (mut done, mut is_idle) = (0, false);
             loop {
                 let text = std::fs::read_to_string(self.0).unwrap_or_default();
-                for line in text.split_inclusive('\\n').filter(|it| it.ends_with('\\n')).skip(done) {
+                let lines = text.split_inclusive('\\n').filter(|it| it.ends_with('\\n'));
+                for line in lines.skip(done) {
                     let time = |text: &str| text.trim().parse().map(Timestamp::from_secs);
                     match (line.split_once(" @"), line.strip_prefix("wm ")) {
                         (Some((value, at)), _) => out.emit(time(at)?, value.parse()?)?,

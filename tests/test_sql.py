@@ -149,7 +149,9 @@ def test_completion_offers_tables_and_columns(shared):
 
 
 def test_a_result_is_a_collection_like_any_other(counted):
-    query = "%%beam_sql -o top\nSELECT key AS word, value * 10 AS n FROM counts ORDER BY n DESC, word"
+    query = (
+        "%%beam_sql -o top\nSELECT key AS word, value * 10 AS n FROM counts ORDER BY n DESC, word"
+    )
     assert counted.run(query).table.rows[0] == ["The", "10"]
     counted.run("""
         #[derive(Clone, Debug, Serialize, Deserialize)] struct Top { word: String, n: u32 }

@@ -1,4 +1,4 @@
-"""One suite of queries, run whole by DataFusion and split into the engine's steps, against DuckDB."""
+"""One suite of queries, run whole by DataFusion and split into steps, against DuckDB."""
 
 import random
 from datetime import UTC, datetime
@@ -27,7 +27,9 @@ SETUP = f"""
     let mut script = TestStream::new();
     for (place, event) in events.iter().enumerate() {{
         script = script.element(event.ts, event.clone());
-        if place % 7 == 0 {{ script = script.watermark(Timestamp::from_secs(place as i64 / 2 - 4)); }}
+        if place % 7 == 0 {{
+            script = script.watermark(Timestamp::from_secs(place as i64 / 2 - 4));
+        }}
     }}
     let stream = p.test_stream(script);
     let plain = p.create(events.clone());
@@ -217,7 +219,7 @@ def test_panes_are_those_of_the_same_pipeline_in_rust(shared):
         tables = shared.run(f"""
             ib::options().workers({workers});
             for input in inputs {{
-                let sql = input.sql("SELECT k AS key, COUNT(*) AS value FROM PCOLLECTION GROUP BY k");
+                let sql = input.sql("SELECT k, COUNT(*) FROM PCOLLECTION GROUP BY k");
                 show!(sql, input.map(|it| it.k).count_per_element(), include_window_info = true);
             }}""").tables
         assert [it.rows for it in tables[::2]] == [it.rows for it in tables[1::2]]
@@ -228,13 +230,16 @@ def test_state_survives_being_tidied(shared):
     reply = shared.run("""
         let many = p.test_stream((0..300_i64).fold(TestStream::new(), |script, second| {
             let time = Timestamp::from_secs(second);
-            script.elements((0..1000).map(|n| (time, (second / 2 * 500 + n % 500, n)))).watermark(time)
+            let elements = (0..1000).map(|n| (time, (second / 2 * 500 + n % 500, n)));
+            script.elements(elements).watermark(time)
         })).window_into(Window::fixed("2s"));
-        let sums = many.sql("SELECT key, SUM(value) AS s, COUNT(*) AS n FROM PCOLLECTION GROUP BY key");
+        let sums = many.sql("SELECT key, SUM(value), COUNT(*) FROM PCOLLECTION GROUP BY key");
         let long = many.window_into(Window::fixed("200s"));
-        let totals = long.sql("SELECT value % 2, SUM(value), COUNT(DISTINCT value % 10) FROM PCOLLECTION GROUP BY 1");
-        let sorted = long.sql("SELECT key, value FROM PCOLLECTION ORDER BY key, value DESC LIMIT 1");
-        let right = sums.rows_as::<(i64, i64, i64)>().filter(|it| (it.1, it.2) == (it.0 % 500 * 4 + 1000, 4));
+        let totals = long.sql(
+            "SELECT value % 2, SUM(value), COUNT(DISTINCT value % 10) FROM PCOLLECTION GROUP BY 1");
+        let sorted = long.sql("SELECT * FROM PCOLLECTION ORDER BY key, value DESC LIMIT 1");
+        let right = sums.rows_as::<(i64, i64, i64)>()
+            .filter(|it| (it.1, it.2) == (it.0 % 500 * 4 + 1000, 4));
         show!(totals, sorted);
         right.to_vec()?.len()""")
     assert reply.result == "75000"
