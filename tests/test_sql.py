@@ -5,6 +5,7 @@ import time
 import pytest
 from conftest import compile_seconds
 from conversation import Kernel
+from inspecting import Inspector
 
 PEOPLE = """
     #[derive(Clone, Serialize, Deserialize)]
@@ -332,3 +333,22 @@ def test_a_join_and_a_sort_past_the_memory_budget(kernel):
     assert "of 1,500,000 rows" in table.caption
     assert table.values[:2] == ["1499999", "1499998"]
     assert kernel.run("ib::cache_size().disk > 0").result == "true"
+
+
+def test_fields_that_serde_skips_now_and_then(shared):
+    shared.run("""
+        #[derive(Clone, Serialize, Deserialize)]
+        struct Sparse { #[serde(skip_serializing_if = "Option::is_none")] a: Option<i64>, b: i64 }
+        let sparse = p.create((0..5000).map(|b| Sparse { a: (b != 4000).then_some(1), b }));""")
+    assert rows(shared, "SELECT COUNT(a), SUM(a), SUM(b) FROM sparse") == [
+        ["4999", "4999", str(sum(range(5000)))]
+    ]
+
+
+def test_a_large_result_is_cached_and_pages_in_the_inspector(kernel):
+    kernel.run("let p = Pipeline::new(); let xs = p.create(0..100_000_i64);")
+    rows(kernel, "SELECT -value AS n FROM xs ORDER BY n", "-o negated")
+    assert "[100,000 rows, cached]" in kernel.run("p").displays[0]["text/plain"].splitlines()[-1]
+    assert Inspector(kernel).view("negated").column(offset=99_998) == ["-1", "0"]
+    reply = kernel.run("collect!(negated, visualize_data = true)?.height()")
+    assert reply.result == "100000"

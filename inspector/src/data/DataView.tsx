@@ -251,7 +251,14 @@ function Trouble({ data, onReset }: { data: Data; onReset: () => void }) {
         <span>
           <Prose text={error} />
         </span>
-        <Button onClick={onReset}>Reset the view</Button>
+        <Button
+          onClick={() => {
+            onReset();
+            data.run();
+          }}
+        >
+          Reset the view
+        </Button>
       </Notice>
     );
   }

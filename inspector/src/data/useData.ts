@@ -64,7 +64,9 @@ export function useData(source: Source, narrowing: Narrowing, form: Form): Data 
             return { of, question, status, shown: shown ?? kept, error: null };
           });
         }
-        return waits ? 150 : status.state === 'live' ? 250 : undefined;
+        // The kernel lets go of a stopped run's rows unless they are asked for now and then.
+        const later = status.state === 'stopped' ? 30_000 : undefined;
+        return waits ? 150 : status.state === 'live' ? 250 : later;
       } catch (error) {
         if (!isOver()) {
           setAnswered({ of, question, status: null, shown: null, error: messageOf(error) });

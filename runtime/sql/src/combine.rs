@@ -53,14 +53,17 @@ fn scan_below(node: &LogicalPlan) -> Option<&TableScan> {
 /// The plan is on plain tables, and has been optimized.
 pub(crate) fn combine_early(state: &SessionState, plan: LogicalPlan) -> Result<LogicalPlan> {
     let mut count = 0;
-    let rewritten = plan.transform_up(|plan| {
-        count += 1;
-        Ok(match &plan {
-            LogicalPlan::Aggregate(it) if let Some(new) = rewrite(state, &plan, it, count)? => {
-                Transformed::yes(new)
-            }
-            _ => Transformed::no(plan),
-        })
+    let rewritten = plan.transform_up(|mut plan| {
+        // The columns of a rewritten input can be null where the old one's could not.
+        if count > 0 {
+            plan = plan.recompute_schema()?;
+        }
+        if let LogicalPlan::Aggregate(it) = &plan
+            && let Some(new) = rewrite(state, &plan, it, count)?
+        {
+            (plan, count) = (new, count + 1);
+        }
+        Ok(Transformed::new_transformed(plan, count > 0))
     });
     Ok(rewritten?.data)
 }

@@ -103,9 +103,14 @@ pub(crate) fn usage() -> (u64, u64) {
 }
 
 pub(crate) fn get(lineage: Lineage) -> Option<Cached> {
-    let mut entries = ENTRIES.lock();
-    let entry = entries.get_mut(&lineage.steps)?;
-    entry.used = Instant::now();
+    ENTRIES.lock().get_mut(&lineage.steps)?.used = Instant::now();
+    peek(lineage)
+}
+
+/// Like [`get`], but it does not count as a use.
+pub(crate) fn peek(lineage: Lineage) -> Option<Cached> {
+    let entries = ENTRIES.lock();
+    let entry = entries.get(&lineage.steps)?;
     (entry.files == lineage.files).then(|| entry.cached.clone())
 }
 

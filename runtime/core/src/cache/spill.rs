@@ -47,7 +47,7 @@ pub(crate) struct Spilled {
     pub rows: usize,
     file: Arc<File>,
     offset: u64,
-    bytes: Charge,
+    pub(super) bytes: Charge,
 }
 
 impl SpillFile {

@@ -62,6 +62,16 @@ impl Stored {
         self.chunks.iter().map(charged).sum()
     }
 
+    /// About how large it is, in memory and on disk together.
+    pub fn bytes(&self) -> u64 {
+        let bytes = |chunk: &Chunk| match chunk {
+            Chunk::Memory(_, Some(charge)) => charge.1,
+            Chunk::Memory(batch, None) => batch.bytes(false) as u64,
+            Chunk::Disk(spilled) => spilled.bytes.1,
+        };
+        self.chunks.iter().map(bytes).sum()
+    }
+
     pub fn is_on_disk(&self) -> bool {
         self.chunks.iter().any(|c| matches!(c, Chunk::Disk(_)))
     }

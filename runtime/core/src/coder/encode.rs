@@ -16,6 +16,8 @@ pub struct Encoder {
     irregular: usize,
     /// If set, values go to its columns.
     flat: Option<Flat>,
+    /// Whether the names of fields are written or checked.
+    takes_names: bool,
 }
 
 impl Default for Encoder {
@@ -35,12 +37,14 @@ impl Encoder {
             measured: None,
             irregular: 0,
             flat: None,
+            takes_names: true,
         }
     }
 
     pub(crate) fn measuring() -> Encoder {
         Encoder {
             measured: Some(0),
+            takes_names: false,
             ..Encoder::default()
         }
     }
@@ -56,6 +60,19 @@ impl Encoder {
         }
     }
 
+    /// For flat elements of a struct whose names have been checked once. They cannot differ later, since
+    /// a field that is skipped is an error.
+    pub(crate) fn trust_names(&mut self) {
+        self.takes_names = self.flat.is_none();
+    }
+
+    #[inline(never)]
+    fn skip(&mut self) -> Result<()> {
+        self.flat
+            .as_ref()
+            .map_or(Ok(()), |_| super::flat::unexpected())
+    }
+
     pub(crate) fn as_flat(&mut self) -> Option<&mut Flat> {
         self.flat.as_mut()
     }
@@ -64,7 +81,6 @@ impl Encoder {
     fn put_name(&mut self, name: &'static str) -> Result<()> {
         match &mut self.flat {
             Some(flat) => flat.check_name(name),
-            None if self.measured.is_some() => Ok(()),
             None => self.put(Tag::Text, name.as_bytes()),
         }
     }
@@ -303,9 +319,16 @@ macro_rules! containers {
             where
                 T: Serialize + ?Sized,
             {
-                $(self.put_name($name)?;)?
+                $(if self.takes_names {
+                    self.put_name($name)?;
+                })?
                 value.serialize(&mut **self)
             })*
+
+            $($(fn skip_field(&mut self, $name: &'static str) -> Result<()> {
+                let _ = $name;
+                self.skip()
+            })?)*
 
             fn end(self) -> Result<()> {
                 self.close()

@@ -10,12 +10,13 @@ use crate::{Error, Result, Row, Value};
 
 pub(crate) struct Flat {
     lanes: Vec<Lane>,
-    /// The lane of the next value.
+    /// The lane of the next value, or `CLOSED` between two elements that have fields.
     at: usize,
-    /// Whether an element is a lone value rather than a struct or a tuple.
-    is_bare: bool,
-    is_open: bool,
+    /// One, or zero if an element is a lone value.
+    step: usize,
 }
+
+const CLOSED: usize = usize::MAX / 2;
 
 struct Lane {
     name: String,
@@ -29,7 +30,7 @@ struct Lane {
 
 #[cold]
 #[inline(never)]
-fn unexpected() -> Result<()> {
+pub(super) fn unexpected() -> Result<()> {
     Err(Error::Invalid("the element is not flat".into()))
 }
 
@@ -48,22 +49,19 @@ impl Flat {
             })
         };
         let columns = columns_as(&[], data_type.clone()).ok()?;
+        let has_fields = matches!(data_type, DataType::Struct(_) | DataType::Tuple(_));
         Some(Flat {
             lanes: columns.into_iter().map(lane).collect::<Option<_>>()?,
-            at: 0,
-            is_bare: !matches!(data_type, DataType::Struct(_) | DataType::Tuple(_)),
-            is_open: false,
+            at: if has_fields { CLOSED } else { 0 },
+            step: has_fields.into(),
         })
     }
 
     #[inline(always)]
     fn next_lane(&mut self) -> Option<&mut Lane> {
         let at = self.at;
-        self.at += usize::from(self.is_open);
-        match self.is_open | self.is_bare {
-            true => self.lanes.get_mut(at),
-            false => None,
-        }
+        self.at += self.step;
+        self.lanes.get_mut(at)
     }
 
     #[inline(always)]
@@ -98,16 +96,15 @@ impl Flat {
 
     #[inline(always)]
     pub(super) fn open(&mut self) -> Result<()> {
-        match std::mem::replace(&mut self.is_open, true) | self.is_bare {
-            true => unexpected(),
-            false => Ok(()),
+        match std::mem::take(&mut self.at) {
+            CLOSED => Ok(()),
+            _ => unexpected(),
         }
     }
 
     #[inline(always)]
     pub(super) fn close(&mut self) -> Result<()> {
-        self.is_open = false;
-        match std::mem::take(&mut self.at) == self.lanes.len() {
+        match std::mem::replace(&mut self.at, CLOSED) == self.lanes.len() {
             true => Ok(()),
             false => unexpected(),
         }

@@ -40,7 +40,8 @@ pub(super) fn note(plan: &Plan) {
     for step in &plan.steps {
         last.entry(step.lineage.steps).or_default();
     }
-    for step in plan.computes() {
+    let steps = plan.steps.iter().enumerate();
+    for (_, step) in steps.filter(|(index, it)| it.work.is_some() && !plan.is_from_cache(*index)) {
         let new = Figures::of(plan, step);
         let old = last
             .entry(step.lineage.steps)

@@ -12,6 +12,7 @@ use crate::streams::timeline::Wish;
 use crate::{Error, Result, options};
 use parking_lot::{Condvar, Mutex};
 use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -36,8 +37,8 @@ pub(crate) struct Job {
     started: Instant,
     /// The steps that lead to each target.
     targets: Vec<u128>,
-    /// Whether no cell asked for it, and if so, whether it reads a recording.
-    onlooker: Option<bool>,
+    /// `Some` if no cell asked for it, with the recording that it reads, if any.
+    onlooker: Option<Option<PathBuf>>,
     cancelled: AtomicBool,
     splits_done: AtomicUsize,
     state: Mutex<State>,
@@ -93,10 +94,10 @@ pub(crate) fn cancel_unless(lineages: &HashSet<u128>) {
     }
 }
 
-/// Cancels the runs that read a recording for an inspector.
-pub(crate) fn cancel_onlookers() {
-    let running = RUNNING.lock();
-    let reading = running.iter().filter(|job| job.onlooker == Some(true));
+/// Cancels the runs that read this recording for an inspector.
+pub(crate) fn cancel_onlookers(recording: &Path) {
+    let (running, reads_it) = (RUNNING.lock(), Some(Some(recording.to_owned())));
+    let reading = running.iter().filter(|job| job.onlooker == reads_it);
     reading.for_each(|job| job.cancel());
 }
 
@@ -121,7 +122,7 @@ impl Job {
         let job = Arc::new(Job {
             started: Instant::now(),
             targets: targets.map(|&i| ancestry.steps[i].lineage.steps).collect(),
-            onlooker: (request.streams.is_onlooker).then(|| request.streams.has_sources()),
+            onlooker: (request.streams.is_onlooker).then(|| request.streams.recording_path()),
             cancelled: AtomicBool::new(false),
             splits_done: AtomicUsize::new(0),
             state: Mutex::default(),

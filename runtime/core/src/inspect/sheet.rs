@@ -14,6 +14,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 const PART_ROWS: usize = 1 << 16;
+/// One part of this many bytes is made whatever the budget.
+const SMALL: usize = 32 << 20;
 /// How many sorts and searches are remembered, for the viewers that page through them.
 const SELECTIONS: usize = 4;
 
@@ -31,17 +33,21 @@ pub(super) struct Part {
     _charge: Charge,
 }
 
+fn too_large() -> Error {
+    Error::Invalid(
+        "the collection is too large to sort, search or summarize within the memory budget, \
+         which `ib::options().memory_budget(..)` sets"
+            .into(),
+    )
+}
+
 impl Part {
     fn new(result: &Cached, start: usize, len: usize, window_info: bool) -> Result<Part> {
         let columns = to_columns(result, start..start + len, window_info)?;
         // The selections take a byte a row each.
         let bytes = columns.iter().map(|it| cells::bytes(&it.1)).sum::<usize>() + len * SELECTIONS;
-        if !cache::make_room(bytes as u64) && result.data.len() > PART_ROWS {
-            return Err(Error::Invalid(
-                "the collection is too large to sort, search or summarize within the memory \
-                 budget, which `ib::options().memory_budget(..)` sets"
-                    .into(),
-            ));
+        if !cache::make_room(bytes as u64) && (result.data.len() > PART_ROWS || bytes > SMALL) {
+            return Err(too_large());
         }
         Ok(Part {
             start,
@@ -72,6 +78,10 @@ impl Sheet {
     }
 
     fn new(result: &Cached, window_info: bool) -> Result<Arc<Sheet>> {
+        // Before anything is read from disk, or sent there to make room.
+        if result.data.bytes() > options::settings().memory_budget.max(SMALL as u64) {
+            return Err(too_large());
+        }
         let rows = result.data.len();
         let mut parts = map_in_parallel(rows.div_ceil(PART_ROWS).max(1), |index| {
             let start = index * PART_ROWS;

@@ -90,7 +90,8 @@ impl Unfolded {
         // A step that is not cached has its notes in the results that came of it.
         let mut tallies = Tallies::new();
         for (info, step) in steps.iter_mut().zip(&ancestry.steps).rev() {
-            let cached = cache::get(step.lineage);
+            let frames = cache::peek(crate::sql::frames_of(step.lineage));
+            let cached = frames.or_else(|| cache::peek(step.lineage));
             info.rows = cached.as_ref().map(|cached| cached.rows);
             tallies.extend(cached.iter().flat_map(|cached| cached.tallies.clone()));
             info.notes = notes(step, &ancestry, &tallies);

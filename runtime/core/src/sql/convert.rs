@@ -98,6 +98,10 @@ impl Operator for Gathering {
             self.encoder = Encoder::default();
             encoded = self.encode(&*input.elements);
         }
+        // A type that was found from its values may be several.
+        if !self.step.is_observed {
+            self.encoder.trust_names();
+        }
         if self.step.keeps_stamps {
             self.stamps.extend(self.rows, &input.stamps, 0..input.len());
         }

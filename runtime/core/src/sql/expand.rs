@@ -21,6 +21,11 @@ type Compute<'a> = &'a dyn Fn(Ancestry) -> Result<Cached>;
 /// The part of a collection's cache entries that has its columns.
 const COLUMNS: u128 = 0;
 
+/// What a query's result is cached under, in Arrow's layout.
+pub(crate) fn frames_of(query: Lineage) -> Lineage {
+    query.part(u128::MAX)
+}
+
 struct Expansion<'a> {
     steps: Vec<Ancestor>,
     /// For the step that gives a query's `Row`s, the one that gives its frames, and an empty one.
@@ -70,6 +75,7 @@ impl Expansion<'_> {
         };
         *query.planned.lock() = Some((step.lineage, planned.clone()));
         let frames = self.add_piece(&planned.result, &step, &mut 0);
+        self.steps[frames].lineage = frames_of(step.lineage);
         self.steps[frames].temporary &= step.temporary;
         step.node.transform = Transform::ParDo(Arc::new(ToRows(planned.columns.clone())));
         (step.inputs, step.shape) = (vec![frames], Ok(planned.result.shape.clone()));

@@ -11,7 +11,7 @@ mod function;
 mod piece;
 mod steps;
 
-pub(crate) use expand::{expand, known_columns};
+pub(crate) use expand::{expand, frames_of, known_columns};
 pub(crate) use frames::Frames;
 pub use function::{Arguments, SqlFunction, aggregate, function};
 

@@ -62,8 +62,9 @@ impl Wish {
         })
     }
 
-    pub fn has_sources(&self) -> bool {
-        self.sources.is_some()
+    /// Where the recording of its sources is, or would be.
+    pub fn recording_path(&self) -> Option<PathBuf> {
+        Some(recording::path_of(&self.sources.as_ref()?.1))
     }
 
     /// Whether its live sources, if it has any, have been recorded.

@@ -113,7 +113,7 @@ pub fn clear(pipeline: Pipeline) -> Result<()> {
 
 pub(super) fn delete(path: &Path) -> Result<()> {
     stop_at(path, End::Stopped);
-    crate::engine::job::cancel_onlookers();
+    crate::engine::job::cancel_onlookers(path);
     // An interrupted run takes a moment to let go.
     crate::engine::job::settle(Duration::from_secs(1));
     log::remove(path)

@@ -74,7 +74,7 @@ fn folder() -> PathBuf {
     options::settings().cache_root.join("beamcell-recordings")
 }
 
-fn path_of(sources: &[Arc<Live>]) -> PathBuf {
+pub(super) fn path_of(sources: &[Arc<Live>]) -> PathBuf {
     let identity = combine(sources.iter().map(|source| source.identity));
     folder().join(format!("{identity:032x}.rec"))
 }
@@ -137,7 +137,7 @@ fn stop_at(path: &Path, end: End) {
 /// Makes way for a new recording. The only copy of consumed messages is kept, under another name.
 fn evict(path: &Path) -> Result<()> {
     stop_at(path, End::Stopped);
-    crate::engine::job::cancel_onlookers();
+    crate::engine::job::cancel_onlookers(path);
     let has_only_copy = Reader::open(path)?.header.has_only_copy();
     if !has_only_copy || Reader::open(path)?.summary()?.elements == 0 {
         return log::remove(path);
@@ -151,7 +151,7 @@ fn evict(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The recording of these sources, unless the pipeline is still on another. Starts and stops nothing.
+/// The recording of these sources, unless the pipeline is still making another. Starts and stops nothing.
 pub(super) fn find(pipeline: Pipeline, sources: &[Arc<Live>]) -> Option<Recording> {
     let path = Some(path_of(sources)).filter(|path| path.exists())?;
     let recording = Recording {
@@ -161,8 +161,14 @@ pub(super) fn find(pipeline: Pipeline, sources: &[Arc<Live>]) -> Option<Recordin
         path,
     };
     let mut recordings = RECORDINGS.lock();
-    let own = recordings.entry(pipeline.id());
-    (own.or_insert_with(|| recording.clone()).path == recording.path).then_some(recording)
+    let is_on_another = |own: &Recording| {
+        own.path != recording.path && own.intake.as_ref().is_some_and(|it| it.end().is_none())
+    };
+    if recordings.get(&pipeline.id()).is_some_and(is_on_another) {
+        return None;
+    }
+    recordings.insert(pipeline.id(), recording.clone());
+    Some(recording)
 }
 
 /// Finds the recording of these sources, or starts it.
