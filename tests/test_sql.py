@@ -292,7 +292,9 @@ SPELLINGS = {
 def test_calcites_spellings(shared):
     found = {it: rows(shared, f"SELECT {it}")[0][0] for it in SPELLINGS}
     assert found == SPELLINGS
-    assert rows(shared, "SELECT STREAM id - 2 FROM people WHERE id = 1") == [["-1"]]
+    assert rows(shared, "SELECT STREAM id - 2, -id, id << 3 FROM people WHERE id = 1") == [
+        ["-1", "-1", "8"]
+    ]
 
 
 def test_integer_overflow_is_an_error(shared):
@@ -302,6 +304,7 @@ def test_integer_overflow_is_an_error(shared):
         "SELECT key + 1 FROM big",
         "SELECT key - 1 FROM big",
         "SELECT -key FROM big",
+        "SELECT key << 1 FROM big",
         "SELECT value * value FROM big",
         "SELECT SUM(key) FROM big WHERE key > 0",
         "SELECT SUM(key) OVER () FROM big WHERE key > 0",

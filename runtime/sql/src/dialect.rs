@@ -5,8 +5,9 @@ use crate::walk::{At, for_each_expr, walk};
 use crate::windows;
 use datafusion::common::Result;
 use datafusion::sql::sqlparser::ast::{
-    CeilFloorKind, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
-    GroupByExpr, Ident, ObjectName, Select, SelectItem, SetExpr, Spanned, Statement, Value,
+    BinaryOperator, CeilFloorKind, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArguments, GroupByExpr, Ident, ObjectName, Select, SelectItem, SetExpr, Spanned,
+    Statement, Value,
 };
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -115,7 +116,7 @@ fn arguments(function: &mut Function) -> Vec<&mut Expr> {
     plain.collect()
 }
 
-fn fill(template: &str, arguments: &[&Expr]) -> Result<Expr> {
+pub(crate) fn fill(template: &str, arguments: &[&Expr]) -> Result<Expr> {
     let mut expr = Parser::new(&GenericDialect)
         .try_with_sql(template)?
         .parse_expr()?;
@@ -198,6 +199,12 @@ fn respell(expr: &mut Expr, own: &[String]) -> Result<Option<Expr>> {
     };
     match expr {
         Expr::Function(function) if !own.contains(&name_of(function)) => respell_call(function),
+        // As a product, so that overflow is an error.
+        Expr::BinaryOp {
+            left,
+            op: BinaryOperator::PGBitwiseShiftLeft,
+            right,
+        } => fill("$1 * CAST(power(2, $2) AS BIGINT)", &[left, right]).map(Some),
         Expr::Floor { expr, field } if let Some(name) = unit_of(field) => {
             fill(&format!("date_trunc('{name}', $1)"), &[expr]).map(Some)
         }

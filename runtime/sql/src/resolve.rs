@@ -20,7 +20,10 @@ pub(crate) fn resolve(state: &SessionState, mut statement: Statement) -> Result<
                 Ok(plan) => return Ok(plan),
                 Err(error) => error,
             };
-        let mended = error.iter().filter(|it| mend(&mut statement, it)).count();
+        let mended = error
+            .iter()
+            .filter(|it| mend(&mut statement, it) || mend_negation(&mut statement, it))
+            .count();
         if mended == 0 || attempts.next().is_none() {
             return Err(place(error, &mut statement));
         }
@@ -98,6 +101,31 @@ fn mend(statement: &mut Statement, error: &DataFusionError) -> bool {
             }
         });
     }
+    is_mended
+}
+
+/// DataFusion negates no unsigned number, such as a count, but multiplies one.
+fn mend_negation(statement: &mut Statement, error: &DataFusionError) -> bool {
+    let is_negation = error
+        .find_root()
+        .message()
+        .starts_with("Unary operator '-'");
+    let place = error
+        .diagnostic()
+        .and_then(|it| it.span.filter(|_| is_negation));
+    let mut is_mended = false;
+    for_each_expr(statement, |expr| {
+        if let ast::Expr::UnaryOp {
+            op: ast::UnaryOperator::Minus,
+            expr: operand,
+        } = expr
+            && place.is_some()
+            && place == datafusion::common::Span::try_from_sqlparser_span(operand.span())
+            && let Ok(product) = crate::dialect::fill("$1 * -1", &[operand])
+        {
+            (*expr, is_mended) = (product, true);
+        }
+    });
     is_mended
 }
 
