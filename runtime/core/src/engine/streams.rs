@@ -17,6 +17,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+/// About how many splits a tick has at most, besides one for each block.
+const FINEST: usize = 32;
+
 /// A timeline, as far as the run has come in it.
 struct Cursor {
     timeline: Timeline,
@@ -157,6 +160,9 @@ impl<'a> Streams<'a> {
             let tick = self.cursors[cursor].tick.clone()?;
             let marks = tick.marks.iter().filter(|mark| mark.0 == source);
             given.marks.extend(marks.map(|mark| mark.1));
+            // A split reads past the start of its block, so there must not be many to a block.
+            let blocks = tick.blocks.iter().filter(|block| block.source == source);
+            let size = size.max(blocks.map(|block| block.count).sum::<usize>() / FINEST);
             let mut pieces = Vec::new();
             for (position, block) in tick
                 .blocks

@@ -91,11 +91,21 @@ impl Firing {
     }
 
     pub fn on_elements(&mut self, keys: &[u32], stamps: &Stamps) {
+        let Window {
+            trigger, combiner, ..
+        } = &self.strategy;
+        let only_waits = trigger.only_waits() && *combiner == TimestampCombiner::EndOfWindow;
         for (row, &key) in keys.iter().enumerate() {
             let window = stamps.window(row);
-            let slot = self
-                .recent_slot(key, window)
-                .or_else(|| self.slot_for(key, window));
+            let recent = self.recent_slot(key, window);
+            // After a window's first element, and before its end, there is then nothing to decide.
+            if let Some(slot) = recent.filter(|_| only_waits && window.end > self.clock.watermark)
+                && self.at(slot).has_news
+            {
+                self.script.ops.push(Op::Take(recent));
+                continue;
+            }
+            let slot = recent.or_else(|| self.slot_for(key, window));
             self.recent[key as usize] = slot.unwrap_or(u32::MAX);
             let slot = slot.filter(|&slot| !self.at(slot).trigger.finished);
             self.script.ops.push(Op::Take(slot));

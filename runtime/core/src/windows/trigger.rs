@@ -128,6 +128,11 @@ impl Trigger {
         }
     }
 
+    /// Whether, until the window ends, it takes no notice of elements.
+    pub(super) fn only_waits(&self) -> bool {
+        self.kind == Kind::Watermark && self.parts[0].kind == Kind::Never
+    }
+
     /// Whether it can fire before the watermark passes the end of the window.
     pub(crate) fn fires_early(&self) -> bool {
         match self.kind {
