@@ -6,7 +6,7 @@ use datafusion::execution::memory_pool::{
 };
 use std::fmt;
 
-/// Past its size, operators spill. DataFusion's own pools then also refuse those that have nothing to
+/// Past its size, operators spill. DataFusion's own pools then also refuse those that have little to
 /// spill, which fails the query. Here those may go on into the rest of the budget, which is as large.
 #[derive(Debug)]
 pub(crate) struct Pool {
@@ -50,7 +50,8 @@ impl MemoryPool for Pool {
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         self.fair.try_grow(reservation, bytes).or_else(|refusal| {
-            let can_spill = reservation.consumer().can_spill() && reservation.size() > 0;
+            let can_spill =
+                reservation.consumer().can_spill() && reservation.size() > self.size / 16;
             if can_spill || self.reserved() + bytes > 2 * self.size {
                 return Err(refusal);
             }
