@@ -2,6 +2,7 @@
 
 mod columnar;
 mod csv;
+mod cursor;
 pub(crate) mod extension;
 mod files;
 mod formats;
@@ -14,6 +15,6 @@ mod spelling;
 mod spool;
 mod text;
 
-pub(crate) use columnar::decode_rows;
+pub(crate) use cursor::decode_rows;
 pub(crate) use lines::lines;
 pub use read::{BadRow, Input};

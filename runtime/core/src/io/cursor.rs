@@ -1,0 +1,235 @@
+//! Reads a row of some columns as an element, of whatever type asks for it.
+
+use super::spelling;
+use crate::batch::Elements;
+use crate::coder::{Decoder, Next, Token, Tokens, Want};
+use crate::columns::{Column, Columns, Values};
+use crate::schema::DataType;
+use crate::{Error, Result};
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+
+/// Appends an element for each of the first `len` rows. `on_bad` is given those that are none.
+pub(crate) fn decode_rows(
+    columns: &Columns,
+    len: usize,
+    out: &mut dyn Elements,
+    on_bad: &mut dyn FnMut(usize, Error) -> Result<()>,
+) -> Result<()> {
+    let columns: Vec<_> = columns.iter().map(|it| (&*it.0, &it.1)).collect();
+    let cursor = Cursor::new(&columns, &(0..len));
+    (0..len).try_for_each(|row| cursor.read(row, out).or_else(|error| on_bad(row, error)))
+}
+
+/// One row, as the element type asks for it.
+pub(super) struct Cursor<'a> {
+    columns: &'a [(&'a str, &'a Column)],
+    /// For each column of text, the rows' text, checked once, where that starts, and where each row does.
+    texts: Vec<Option<(&'a str, i64, &'a [i64])>>,
+    row: Cell<usize>,
+    /// The column after the one that is being read, once the row is open.
+    next: Cell<Option<usize>>,
+    has_names: Cell<bool>,
+    /// The value that the next token is of.
+    value: Cell<Option<(&'a Column, usize)>>,
+    /// The lists and structs within a column that are being read.
+    open: RefCell<Vec<Open<'a>>>,
+}
+
+enum Open<'a> {
+    Items(&'a Column, Range<usize>),
+    Fields {
+        fields: std::slice::Iter<'a, (String, Column)>,
+        row: usize,
+        has_names: bool,
+    },
+    /// A map's keys, values, rows, and the row whose value is still to be read.
+    Entries(&'a Column, &'a Column, Range<usize>, Option<usize>),
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(columns: &'a [(&'a str, &'a Column)], rows: &Range<usize>) -> Cursor<'a> {
+        let text = |&(_, column): &(&str, &'a Column)| match (&column.data_type, &column.values) {
+            (DataType::Text, Values::Bytes { offsets, data }) => {
+                let bytes = &data[offsets[rows.start] as usize..offsets[rows.end] as usize];
+                let text = simdutf8::basic::from_utf8(bytes).ok()?;
+                Some((text, offsets[rows.start], &offsets[..]))
+            }
+            _ => None,
+        };
+        Cursor {
+            texts: columns.iter().map(text).collect(),
+            columns,
+            row: Cell::new(0),
+            next: Cell::new(None),
+            has_names: Cell::new(false),
+            value: Cell::new(None),
+            open: RefCell::default(),
+        }
+    }
+
+    /// The name of the column that was being read.
+    pub fn column(&self) -> Option<&'a str> {
+        Some(self.columns.get(self.next.get()?.checked_sub(1)?)?.0)
+    }
+
+    /// Appends the row's element.
+    #[inline]
+    pub fn read(&self, row: usize, out: &mut dyn Elements) -> Result<()> {
+        self.row.set(row);
+        self.next.set(None);
+        self.value.set(None);
+        self.open.borrow_mut().clear();
+        out.decode(&mut Decoder::of_tokens(self))
+    }
+
+    /// The value that is being read, if it is not null, and not within a list or a struct.
+    #[inline]
+    fn plain(&self) -> Option<(&'a Values, usize)> {
+        let (column, row) = self.value.get()?;
+        (self.open.borrow().is_empty() && column.valid[row]).then_some((&column.values, row))
+    }
+
+    fn open(&self, column: &'a Column, row: usize, want: Want) -> Option<Token<'a>> {
+        let has_names = !matches!(want, Want::Tuple(_) | Want::List);
+        let (open, token) = match &column.values {
+            Values::Struct(fields) => (
+                Open::Fields {
+                    fields: fields.iter(),
+                    row,
+                    has_names,
+                },
+                Token::Struct,
+            ),
+            Values::List { offsets, items } => {
+                let rows = offsets[row] as usize..offsets[row + 1] as usize;
+                match (&items.values, want) {
+                    (Values::Struct(pair), Want::Map) if pair.len() == 2 => (
+                        Open::Entries(&pair[0].1, &pair[1].1, rows, None),
+                        Token::Map,
+                    ),
+                    _ => (Open::Items(items, rows), Token::List),
+                }
+            }
+            _ => return None,
+        };
+        self.open.borrow_mut().push(open);
+        Some(token)
+    }
+}
+
+impl Tokens for Cursor<'_> {
+    fn integer(&self) -> Option<i64> {
+        match self.plain()? {
+            (Values::I64(all), row) => Some(all[row]),
+            (Values::I32(all), row) => Some(all[row].into()),
+            (Values::U32(all), row) => Some(all[row].into()),
+            (Values::U64(all), row) => all[row].try_into().ok(),
+            _ => None,
+        }
+    }
+
+    fn float(&self) -> Option<f64> {
+        match self.plain()? {
+            (Values::F64(all), row) => Some(all[row]),
+            _ => None,
+        }
+    }
+
+    fn text(&self) -> Option<&str> {
+        let (_, row) = self.plain()?;
+        let (text, start, offsets) = self.texts[self.next.get()? - 1]?;
+        text.get((offsets[row] - start) as usize..(offsets[row + 1] - start) as usize)
+    }
+
+    fn token(&self, want: Want) -> Result<Token<'_>> {
+        if self.next.get().is_none() {
+            self.has_names
+                .set(matches!(want, Want::Struct(_) | Want::Map | Want::Any));
+            self.next.set(Some(0));
+            if self.has_names.get() || matches!(want, Want::Tuple(_)) {
+                return Ok(Token::Struct);
+            }
+            if self.columns.len() != 1 {
+                return Err(Error::Invalid(
+                    "there are several columns; read a struct or a tuple".into(),
+                ));
+            }
+            self.next();
+        }
+        let entry_value = || match self.open.borrow_mut().last_mut()? {
+            Open::Entries(_, values, _, row) => Some((*values, row.take()?)),
+            _ => None,
+        };
+        let (column, row) = self
+            .value
+            .take()
+            .or_else(entry_value)
+            .ok_or(Error::Invalid("there is no value".into()))?;
+        let token = column.token(row);
+        match (want, token) {
+            (Want::Scalar(wanted, _), _) if token.is_a(wanted) => Ok(token),
+            (Want::Option | Want::Any, Token::None) => Ok(Token::None),
+            (Want::Option, _) => (self.value.set(Some((column, row))), Ok(Token::Some)).1,
+            (_, Token::None) => Err(Error::Invalid(
+                "there is no value; make the field an `Option`".into(),
+            )),
+            (Want::Scalar(wanted, _), _) => convert(column, row, wanted),
+            (Want::Enum(_), Token::Text(name)) => Ok(Token::UnitVariant(name)),
+            _ => Ok(self.open(column, row, want).unwrap_or(token)),
+        }
+    }
+
+    fn next(&self) -> Next<'_> {
+        let mut open = self.open.borrow_mut();
+        let (value, name) = match open.last_mut() {
+            None => {
+                let index = self.next.get().unwrap_or(0);
+                self.next.set(Some(index + 1));
+                let column = self.columns.get(index);
+                (
+                    column.map(|it| (it.1, self.row.get())),
+                    column.map(|it| it.0).filter(|_| self.has_names.get()),
+                )
+            }
+            Some(Open::Items(items, rows)) => (rows.next().map(|row| (*items, row)), None),
+            Some(Open::Entries(keys, _, rows, row)) => {
+                (*row = rows.next(), (row.map(|row| (*keys, row)), None)).1
+            }
+            Some(Open::Fields {
+                fields,
+                row,
+                has_names,
+            }) => {
+                let field = fields.next();
+                (
+                    field.map(|it| (&it.1, *row)),
+                    field.map(|it| &*it.0).filter(|_| *has_names),
+                )
+            }
+        };
+        self.value.set(value);
+        match (value, name) {
+            (None, _) => (open.pop(), Next::End).1,
+            (_, Some(name)) => Next::Field(name),
+            (_, None) => Next::Item,
+        }
+    }
+}
+
+/// A value as another type, where it is the same value there.
+#[cold]
+fn convert<'a>(column: &'a Column, row: usize, wanted: &DataType) -> Result<Token<'a>> {
+    let token = column.token(row);
+    let converted = match (token, wanted) {
+        (Token::Text(text), _) => spelling::read(text, wanted, &|_| None).ok(),
+        (Token::F32(x), DataType::F64) => Some(Token::F64(x.into())),
+        (Token::F64(x), DataType::F32) => Some(Token::F32(x as f32)),
+        (Token::F64(x), _) if x.fract() == 0.0 => Token::of_integer(x as i128, wanted),
+        _ => token.integer().and_then(|x| Token::of_integer(x, wanted)),
+    };
+    converted.ok_or_else(|| {
+        let (text, found) = (column.text(row, 80).unwrap_or_default(), &column.data_type);
+        Error::Invalid(format!("the {found} `{text}` cannot be read as {wanted}"))
+    })
+}
