@@ -11,6 +11,12 @@ if ! command -v chromium >/dev/null; then
     apt-get install -y -qq chromium >/dev/null
 fi
 
+# For Kafka's client.
+if [ ! -e /usr/include/openssl/ssl.h ]; then
+    apt-get update -qq
+    apt-get install -y -qq libssl-dev >/dev/null
+fi
+
 if [ ! -d "$(rustc --print sysroot)/lib/rustlib/src/rust/library" ]; then
     export RUST_SRC_PATH=$work/rust-src/lib/rustlib/src/rust/library
     [ -d "$RUST_SRC_PATH" ] ||
