@@ -4,6 +4,10 @@ use crate::{Error, Result};
 use std::sync::OnceLock;
 
 pub use crate::io::extension::{Bucket, Bytes, FILES, Files, Object, ParquetFile};
+pub mod portable {
+    //! What the `portable` library adds.
+    pub use crate::portable::extension::*;
+}
 pub mod sql {
     //! What the `sql` library adds.
     pub use crate::sql::extension::*;

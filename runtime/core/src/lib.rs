@@ -34,6 +34,7 @@ mod metrics;
 mod options;
 mod pcollection;
 mod pipeline;
+mod portable;
 pub mod prelude;
 mod row;
 pub mod schema;
@@ -55,6 +56,7 @@ pub use io::{BadRow, Input};
 pub use metrics::{Counter, Distribution, Gauge, Metrics, Summary};
 pub use pcollection::{AnyCollection, Collections, PCollection};
 pub use pipeline::Pipeline;
+pub use portable::{JobState, Runner, Workers};
 pub use row::{Row, Value};
 pub use sql::SqlFunction;
 pub use streams::{

@@ -7,4 +7,5 @@ pub use crate::{
     Window, WindowFn, assert_that, ib, show, sql,
 };
 pub use crate::{ModelHandler, ModelResult, Prediction, SharedModel, gpu};
+pub use crate::{JobState, Runner, Workers};
 pub use serde::{Deserialize, Serialize};
