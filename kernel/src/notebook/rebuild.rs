@@ -129,5 +129,5 @@ fn holds_graph(run: &Run, type_name: &str) -> bool {
     while let Some(found) = items.iter().position(|item| names.has_path(&item.key)) {
         names.add(&items.swap_remove(found).names);
     }
-    super::unit::is_about_graph(&names)
+    names.is_about_graph()
 }

@@ -159,12 +159,6 @@ fn brings_traits(item: &Item) -> bool {
     }
 }
 
-pub(super) fn is_about_graph(names: &Names) -> bool {
-    ["Pipeline", "PCollection"]
-        .iter()
-        .any(|name| names.has_path(name) || names.has_member(name))
-}
-
 impl Unit {
     fn new(notebook: &Notebook, parsed: &Arc<Parsed>, order: Order, scope: &Scope) -> Unit {
         let mut unit = Unit {
@@ -206,7 +200,7 @@ impl Unit {
                         names
                             .items
                             .extend(binding.fingerprints.iter().map(|part| part.0.clone()));
-                        may_build |= is_about_graph(&Names::in_text(binding.type_name()));
+                        may_build |= Names::in_text(binding.type_name()).is_about_graph();
                     }
                     Read::Local(local) => {
                         let made = &unit.inputs[unit.locals[local].statement];
@@ -225,7 +219,7 @@ impl Unit {
                     .filter(|name| !items.contains_key(*name))
                     .cloned()
                     .collect(),
-                may_build: may_build || is_about_graph(&all),
+                may_build: may_build || all.is_about_graph(),
                 members: all.members,
                 reads,
                 items,

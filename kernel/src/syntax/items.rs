@@ -1,7 +1,7 @@
 //! A cell's items, each under the key by which a later definition replaces it.
 
-use super::names::Finder;
 use super::{Names, Source, SyntaxError, hash, range_of, tokens_of};
+use beamcell_names::Finder;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -1,11 +1,10 @@
 //! Reads a cell's Rust: its items, and what each top-level statement defines and reads.
 
 mod items;
-mod names;
 mod statements;
 
+pub use beamcell_names::Names;
 pub use items::{Item, ItemKind, Part};
-pub use names::Names;
 pub use statements::{Form, Statement};
 
 use proc_macro2::{TokenStream, TokenTree};
@@ -57,11 +56,7 @@ pub fn parse(source: &Arc<Source>) -> Result<Parsed, SyntaxError> {
     // Otherwise the text of every cell ever parsed is kept, for its spans.
     proc_macro2::extra::invalidate_current_thread_spans();
     let tokens = lex(&source.text)?;
-    // `//!` and `#![allow(..)]` are of no use in a cell, and do no harm.
-    let statements = |input: syn::parse::ParseStream<'_>| {
-        syn::Attribute::parse_inner(input).and_then(|_| syn::Block::parse_within(input))
-    };
-    let nodes = statements.parse2(tokens).map_err(|error| {
+    let nodes = nodes.parse2(tokens).map_err(|error| {
         let (message, range) = (error.to_string(), error.span().byte_range());
         let end = source.text.trim_end().len();
         SyntaxError {
@@ -85,6 +80,11 @@ pub fn parse(source: &Arc<Source>) -> Result<Parsed, SyntaxError> {
         }
     }
     Ok(parsed)
+}
+
+/// `//!` and `#![allow(..)]` are of no use in a cell, and do no harm.
+pub fn nodes(input: syn::parse::ParseStream<'_>) -> syn::Result<Vec<syn::Stmt>> {
+    syn::Attribute::parse_inner(input).and_then(|_| syn::Block::parse_within(input))
 }
 
 fn lex(text: &str) -> Result<TokenStream, SyntaxError> {
@@ -128,7 +128,7 @@ fn lex(text: &str) -> Result<TokenStream, SyntaxError> {
     Ok(tokens)
 }
 
-fn range_of(node: &impl syn::spanned::Spanned) -> Range<usize> {
+pub fn range_of(node: &impl syn::spanned::Spanned) -> Range<usize> {
     node.span().byte_range()
 }
 

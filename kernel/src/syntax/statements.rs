@@ -1,10 +1,10 @@
 //! What a top-level statement defines and reads, and what can be told of its effects.
 
-use super::names::{Finder, MoveClosure, lone_name, macro_arguments};
 use super::{Names, hash, range_of, tokens_of};
+use beamcell_names::{Finder, lone_name, macro_arguments};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use syn::Expr;
-use syn::visit::Visit;
 
 pub struct Statement {
     pub range: Range<usize>,
@@ -16,6 +16,12 @@ pub struct Statement {
     /// Whether it is the cell's last expression, whose value is shown.
     pub is_tail: bool,
     pub form: Form,
+}
+
+/// A `move` closure, and the outside names that it captures.
+pub struct MoveClosure {
+    pub range: Range<usize>,
+    pub captures: BTreeSet<String>,
 }
 
 #[derive(PartialEq, Debug)]
@@ -48,15 +54,9 @@ pub struct Closure {
 }
 
 pub(super) fn read(node: &syn::Stmt, is_last: bool) -> Statement {
-    let mut finder = Finder::default();
-    finder.visit_stmt(node);
+    let finder = Finder::of_statement(node);
     let (form, is_tail) = match node {
-        syn::Stmt::Local(local) => {
-            if local.init.is_none() {
-                finder.bound.iter_mut().for_each(|bound| bound.1 = true);
-            }
-            (let_form(local), false)
-        }
+        syn::Stmt::Local(local) => (let_form(local), false),
         syn::Stmt::Expr(expr, semicolon) => {
             let is_tail = is_last && semicolon.is_none();
             (expr_form(expr, is_tail), is_tail)
@@ -64,27 +64,16 @@ pub(super) fn read(node: &syn::Stmt, is_last: bool) -> Statement {
         syn::Stmt::Macro(it) => (macro_form(&it.mac), is_last && it.semi_token.is_none()),
         syn::Stmt::Item(_) => (Form::Other, false),
     };
-    let mut binds = finder.bound;
-    // The alternatives of a pattern bind the same names, and within one, `None` and the like are variants.
-    let pattern = match node {
-        syn::Stmt::Local(syn::Local {
-            pat: syn::Pat::Type(typed),
-            ..
-        }) => Some(&*typed.pat),
-        syn::Stmt::Local(local) => Some(&local.pat),
-        _ => None,
-    };
-    binds.retain(|bind| {
-        matches!(pattern, Some(syn::Pat::Ident(_))) || !bind.0.starts_with(char::is_uppercase)
+    let closures = finder.move_closures.into_iter().map(|it| MoveClosure {
+        range: it.span.byte_range(),
+        captures: it.captures,
     });
-    binds.sort();
-    binds.dedup();
     Statement {
         range: range_of(node),
         hash: hash(&tokens_of(node)),
         names: finder.names,
-        binds,
-        move_closures: finder.move_closures,
+        binds: finder.bound,
+        move_closures: closures.collect(),
         is_tail,
         form,
     }

@@ -5,6 +5,9 @@ mod read;
 mod show;
 
 use beamcell::{Error, Query, Result};
+// Links `beamcell` from the library that the host has loaded, so that its statics exist once.
+#[cfg(feature = "notebook")]
+use beamcell_notebook as _;
 use polars::frame::DataFrame;
 
 pub use polars;

@@ -1,8 +1,8 @@
 //! Shows a data frame that ends a cell, as `show!` does a collection.
 
+use beamcell::display::last_value::{Last, checked, show};
 use beamcell::display::{Output, Table, TableColumn};
 use beamcell::{Error, Result};
-use beamcell_notebook::last_value::{Last, checked, show};
 use polars::prelude::{AnyValue, Column, DataFrame};
 
 pub trait AsFrame {

@@ -74,6 +74,10 @@ impl Frontend for Channel {
         self.place(output, Placement::Display);
     }
 
+    fn display_result(&self, output: Output) {
+        self.place(output, Placement::Result);
+    }
+
     fn display_live(&self, id: u64, output: Output) {
         flush();
         self.send(&Event::Live(id, to_wire(output)));

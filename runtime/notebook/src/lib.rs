@@ -6,11 +6,11 @@
 mod cell;
 mod channel;
 mod host;
-pub mod last_value;
 mod prebuilt;
 pub mod probe;
 mod questions;
 mod variables;
 
+pub use beamcell::display::last_value;
 pub use cell::{Cell, Failure};
 pub use host::serve;

@@ -1,6 +1,8 @@
 //! How results reach the user: as rich outputs in a notebook, and as text in a plain program.
 
 mod drawing;
+#[doc(hidden)]
+pub mod last_value;
 mod progress;
 mod table;
 
@@ -31,6 +33,14 @@ pub trait Render {
 
 pub trait Frontend: Sync {
     fn display(&self, output: Output);
+    /// Shows the value that ends a cell.
+    fn display_result(&self, output: Output) {
+        self.display(output);
+    }
+    /// If not, `show!` computes nothing, and nor does a collection that ends a cell.
+    fn shows_data(&self) -> bool {
+        true
+    }
     /// Shows an output that a later call with the same `id` replaces.
     fn display_live(&self, id: u64, output: Output);
     /// Ends the cell or program with the error.
@@ -65,11 +75,16 @@ impl Frontend for Terminal {
     }
 
     fn input(&self, prompt: &str, _: bool) -> Result<String> {
-        eprint!("{prompt}");
-        match std::io::stdin().lines().next() {
-            Some(line) => line.map_err(|error| Error::Io(error.to_string())),
-            None => Err(Error::Io("the input has ended".into())),
-        }
+        read_line(prompt)
+    }
+}
+
+/// Prompts on standard error, and reads standard input.
+pub fn read_line(prompt: &str) -> Result<String> {
+    eprint!("{prompt}");
+    match std::io::stdin().lines().next() {
+        Some(line) => line.map_err(|error| Error::Io(error.to_string())),
+        None => Err(Error::Io("the input has ended".into())),
     }
 }
 

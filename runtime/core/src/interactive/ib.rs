@@ -5,6 +5,9 @@ use crate::graph::GRAPH;
 use crate::{Collections, Query, Result, cache};
 
 pub use super::computation::Computation;
+#[doc(hidden)]
+pub use super::option::set_given_options;
+pub use super::option::{OptionDefault, option};
 pub use super::outline::{PipelineInfo, State, StepInfo};
 pub use crate::options::Options;
 pub use crate::streams::recording::evict_recorded_data;

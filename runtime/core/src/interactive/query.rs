@@ -354,7 +354,7 @@ impl Query {
 
     /// Shows a table for each collection. A stale one is shown, and marked.
     pub fn show(self) -> Result<()> {
-        if !GRAPH.lock().statements.rebuilding {
+        if !GRAPH.lock().statements.rebuilding && display::frontend().shows_data() {
             for table in self.tables()? {
                 display::frontend().display(table);
             }

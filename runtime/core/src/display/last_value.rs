@@ -3,10 +3,8 @@
 //! Generated code calls `(&&&&&&&Last(&value, name)).show_last()`. Each way is a trait on `Last` behind
 //! another number of references, and method lookup finds the one with the most first.
 
-use crate::channel::channel;
-use beamcell::display::{Output, Render, or_fail, short_type_name};
-use beamcell::{Metrics, Result};
-use beamcell_wire::Placement;
+use super::{Output, Render, frontend, or_fail, short_type_name};
+use crate::{Metrics, Result};
 use std::fmt::{self, Debug, Display, Write};
 
 /// Text past this is left out, and not even formatted.
@@ -17,7 +15,15 @@ pub struct Last<'a, T: ?Sized>(pub &'a T, pub &'static str);
 
 #[inline(never)]
 pub fn show(output: Result<Output>) {
-    channel().place(or_fail(output), Placement::Result);
+    frontend().display_result(or_fail(output));
+}
+
+/// Rendering a collection runs its steps.
+#[inline(never)]
+fn show_rich(value: &dyn Render, name: &str) {
+    if frontend().shows_data() {
+        show(value.render(name));
+    }
 }
 
 #[inline(never)]
@@ -65,7 +71,7 @@ ways! {
     AsNothing [] &&&&&&Last<'_, ()>, |_| ();
     AsOutcome [] &&&&&Last<'_, Result<()>>, |(outcome, _)| *checked(outcome);
     AsMetrics [] &&&&&Last<'_, Result<Metrics>>, |(outcome, name)| show(checked(outcome).render(name));
-    AsRich [T: Render] &&&&Last<'_, T>, |(value, name)| show(value.render(name));
+    AsRich [T: Render] &&&&Last<'_, T>, |(value, name)| show_rich(value, name);
     AsOk [T: Debug] &&&Last<'_, Result<T>>, |(ok, _)| show_text(format_args!("{:?}", checked(ok)));
     AsDebug [T: Debug + ?Sized] &&Last<'_, T>, |(value, _)| show_text(format_args!("{value:?}"));
     AsDisplay [T: Display + ?Sized] &Last<'_, T>, |(value, _)| show_text(format_args!("{value}"));

@@ -1,13 +1,11 @@
 //! Finds the names that a piece of Rust takes from outside itself.
 
-use super::range_of;
-use proc_macro2::{TokenStream, TokenTree};
-use regex::Regex;
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::ToTokens;
 use std::collections::BTreeSet;
-use std::ops::Range;
-use std::sync::LazyLock;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
 #[derive(Clone, Default, Debug)]
@@ -48,6 +46,19 @@ impl Names {
         self.members.contains(name) || self.words.contains(name)
     }
 
+    pub fn is_about_graph(&self) -> bool {
+        self.has_any(&["Pipeline", "PCollection"])
+    }
+
+    pub fn chooses_runner(&self) -> bool {
+        self.has_any(&["Runner", "clusters", "run_on", "runner"])
+    }
+
+    /// Whether it has one of them, as any part of a path or as a method.
+    pub fn has_any(&self, names: &[&str]) -> bool {
+        (names.iter()).any(|name| self.has_path(name) || self.has_member(name))
+    }
+
     pub fn add(&mut self, other: &Names) {
         self.values.extend(other.values.iter().cloned());
         self.items.extend(other.items.iter().cloned());
@@ -58,12 +69,12 @@ impl Names {
 
 /// A `move` closure, and the outside names that it captures.
 pub struct MoveClosure {
-    pub range: Range<usize>,
+    pub span: Span,
     pub captures: BTreeSet<String>,
 }
 
 #[derive(Default)]
-pub(super) struct Finder {
+pub struct Finder {
     pub names: Names,
     pub move_closures: Vec<MoveClosure>,
     /// The local variables in scope, each with whether it is `mut`.
@@ -91,6 +102,26 @@ const FORMATTERS: &[&str] = &[
 ];
 
 impl Finder {
+    /// For a top-level statement. `bound` then has the variables that outlast it.
+    pub fn of_statement(node: &syn::Stmt) -> Finder {
+        let mut finder = Finder::default();
+        finder.visit_stmt(node);
+        if let syn::Stmt::Local(local) = node {
+            let pattern = match &local.pat {
+                syn::Pat::Type(typed) => &typed.pat,
+                other => other,
+            };
+            // Within a pattern, `None` and the like are variants.
+            let is_lone = matches!(pattern, syn::Pat::Ident(_));
+            (finder.bound).retain(|bound| is_lone || !bound.0.starts_with(char::is_uppercase));
+            (finder.bound.iter_mut()).for_each(|bound| bound.1 |= local.init.is_none());
+        }
+        // The alternatives of a pattern bind the same names.
+        finder.bound.sort();
+        finder.bound.dedup();
+        finder
+    }
+
     fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
         let outer = self.bound.len();
         visit(self);
@@ -142,21 +173,15 @@ impl Finder {
     }
 
     fn format_captures(&mut self, text: &str, certain: bool) {
-        static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\{\{|\{([^{}:\s]*)(:[^{}]*)?\s*\}").expect("the pattern is valid")
-        });
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
-        for field in FIELD.captures_iter(text) {
-            let spec = field.get(2).map_or("", |spec| spec.as_str());
+        let text = text.replace("{{", "");
+        let fields = text.split('{').skip(1).filter_map(|it| it.split_once('}'));
+        for (field, _) in fields {
+            let (name, spec) = field.split_once(':').unwrap_or((field.trim_end(), ""));
             let widths = spec.rsplit('$').skip(1);
             let widths = widths.filter_map(|before| before.rsplit(|c| !is_word(c)).next());
             let widths = widths.map(|name| name.trim_start_matches('0'));
-            for name in field
-                .get(1)
-                .map(|name| name.as_str())
-                .into_iter()
-                .chain(widths)
-            {
+            for name in [name].into_iter().chain(widths) {
                 if name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(is_word) {
                     self.value(name.to_owned(), certain);
                 }
@@ -189,14 +214,14 @@ impl Finder {
     }
 }
 
-pub(super) fn lone_name(expr: &syn::Expr) -> Option<String> {
+pub fn lone_name(expr: &syn::Expr) -> Option<String> {
     match expr {
         syn::Expr::Path(path) if path.qself.is_none() => Some(path.path.get_ident()?.to_string()),
         _ => None,
     }
 }
 
-pub(super) fn macro_arguments(mac: &syn::Macro) -> Option<Vec<syn::Expr>> {
+pub fn macro_arguments(mac: &syn::Macro) -> Option<Vec<syn::Expr>> {
     let list = Punctuated::<syn::Expr, syn::Token![,]>::parse_terminated;
     Some(list.parse2(mac.tokens.clone()).ok()?.into_iter().collect())
 }
@@ -308,7 +333,7 @@ impl<'ast> Visit<'ast> for Finder {
     fn visit_expr_closure(&mut self, node: &'ast syn::ExprClosure) {
         if node.capture.is_some() {
             self.open_closures.push(MoveClosure {
-                range: range_of(node),
+                span: node.span(),
                 captures: BTreeSet::new(),
             });
         }
@@ -319,12 +344,12 @@ impl<'ast> Visit<'ast> for Finder {
     }
 
     fn visit_use_tree(&mut self, node: &'ast syn::UseTree) {
-        self.names.add(&Names::in_text(&super::tokens_of(node)));
+        self.names.add(&Names::in_text(&node.to_token_stream().to_string()));
     }
 
     fn visit_attribute(&mut self, node: &'ast syn::Attribute) {
         if !node.path().is_ident("doc") {
-            self.words(quote::ToTokens::to_token_stream(&node.meta), true);
+            self.words(node.meta.to_token_stream(), true);
         }
     }
 
