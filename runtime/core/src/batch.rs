@@ -5,7 +5,8 @@
 use crate::coder::{Decoder, Encoder};
 use crate::schema::DataType;
 use crate::windows::Stamps;
-use crate::{Element, Interval, Result};
+use crate::engine::failure::{Stop, stop};
+use crate::{Element, Error, Interval, Result, Window};
 use std::any::Any;
 use std::ops::Range;
 
@@ -47,6 +48,10 @@ const MIXED_TYPES: &str = "an edge of the graph carries one element type";
 impl dyn Elements {
     pub fn as_rows(&self) -> Option<&Vec<crate::Row>> {
         (self as &dyn Any).downcast_ref()
+    }
+
+    pub fn as_data(&mut self) -> Option<&mut Vec<crate::portable::Datum>> {
+        (self as &mut dyn Any).downcast_mut()
     }
 
     pub fn typed<T: 'static>(&self) -> &Vec<T> {
@@ -172,6 +177,14 @@ impl Batch {
     pub fn extend_cloned(&mut self, other: &Batch, rows: Range<usize>) {
         self.stamps.extend(self.len(), &other.stamps, rows.clone());
         self.elements.extend_cloned(&*other.elements, rows);
+    }
+
+    /// Fails the step that made it, if it lacks the windows that its collection has.
+    pub fn require_windows(&self, window: &Window) {
+        if self.stamps.places.is_empty() && !window.is_global() {
+            let message = "an output has no window; in `finish_bundle`, use `emit_in` with the `context()` of an input";
+            stop(Stop::Failed(Error::Step(message.into())));
+        }
     }
 
     /// The stretches of rows that are in one window.

@@ -25,7 +25,7 @@ pub(crate) struct Statements {
     pub current: Origin,
     step_seed: u128,
     pipeline_seed: u128,
-    steps_made: u128,
+    pub steps_made: u128,
     pipelines_made: u128,
     /// The run that the running cell will replace.
     replacing: Option<u64>,

@@ -36,6 +36,10 @@ impl<T: ?Sized> Library<T> {
         let _ = self.loaded.set(library);
     }
 
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.loaded.get().is_some()
+    }
+
     pub(crate) fn get(&self) -> Result<&'static T> {
         let Library { name, purpose, .. } = self;
         if self.loaded.get().is_none() {

@@ -56,7 +56,9 @@ pub use io::{BadRow, Input};
 pub use metrics::{Counter, Distribution, Gauge, Metrics, Summary};
 pub use pcollection::{AnyCollection, Collections, PCollection};
 pub use pipeline::Pipeline;
-pub use portable::{JobState, Runner, Workers};
+#[doc(hidden)]
+pub use portable::worker;
+pub use portable::{Job, JobState, Runner, Workers};
 pub use row::{Row, Value};
 pub use sql::SqlFunction;
 pub use streams::{

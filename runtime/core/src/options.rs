@@ -1,7 +1,7 @@
 //! Settings for every pipeline in the process.
 
 use crate::gpu::Device;
-use crate::{Error, IntoDuration, Result, Timestamp};
+use crate::{Error, IntoDuration, Result, Runner, Timestamp};
 use parking_lot::RwLock;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -15,6 +15,7 @@ pub struct Options(pub(crate) ());
 pub(crate) struct Settings {
     pub workers: usize,
     pub device: Device,
+    pub runner: Runner,
     pub memory_budget: u64,
     pub disk_budget: u64,
     pub spill_dir: PathBuf,
@@ -31,6 +32,7 @@ static SETTINGS: LazyLock<RwLock<Settings>> = LazyLock::new(|| {
     RwLock::new(Settings {
         workers: std::thread::available_parallelism().map_or(1, usize::from),
         device: Device::Auto,
+        runner: Runner::embedded(),
         memory_budget: physical_memory() / 4,
         disk_budget: 16 << 30,
         spill_dir: std::env::temp_dir(),
@@ -80,6 +82,12 @@ impl Options {
     /// How many threads run a pipeline, from 1 to 1,024. The default is one for each core.
     pub fn workers(self, count: usize) -> Self {
         SETTINGS.write().workers = count.clamp(1, 1024);
+        self
+    }
+
+    /// Where [`run`](crate::Pipeline::run) runs from now on. The default is the embedded engine.
+    pub fn runner(self, runner: Runner) -> Self {
+        SETTINGS.write().runner = runner;
         self
     }
 

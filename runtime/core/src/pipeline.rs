@@ -3,7 +3,9 @@
 use crate::batch::{Batch, Elements, elements_of};
 use crate::cache::Stored;
 use crate::graph::{self, GRAPH, NodeId, Transform};
-use crate::{Element, Error, Metrics, PCollection, Query, Result};
+use crate::portable::launch::launch;
+use crate::{Element, Error, Job, Metrics, PCollection, Query, Result, Runner};
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 /// A handle to a graph of collections.
@@ -55,19 +57,41 @@ impl Pipeline {
     /// Streams are read from their sources, never from a recording, until they finish or the run is
     /// interrupted. Their sinks write each window as it closes.
     pub fn run(self) -> Result<Metrics> {
-        self.run_sinks(true)
+        self.run_on(crate::options::read(|it| it.runner.clone()))
     }
 
-    /// Like [`run`](Self::run), but sends the pipeline's recording to the sinks, all or nothing.
+    /// Like [`run`](Self::run), on a runner. An interrupt cancels the job.
+    pub fn run_on(self, runner: impl Borrow<Runner>) -> Result<Metrics> {
+        self.run_sinks(true, runner.borrow())
+    }
+
+    /// Starts the pipeline's sinks as a job on a runner, and does not wait.
+    pub fn submit(self, runner: impl Borrow<Runner>) -> Result<Job> {
+        if runner.borrow().is_embedded() || GRAPH.lock().statements.rebuilding {
+            let why = "only a runner has jobs, and only a cell that is run submits one; see `run`";
+            return Err(Error::Invalid(why.into()));
+        }
+        Ok(launch(&self.sinks()?, runner.borrow(), None)?.job)
+    }
+
+    /// Like [`run`](Self::run), but sends the pipeline's recording to the sinks, all or nothing, on the
+    /// embedded engine.
     pub fn run_recorded(self) -> Result<Metrics> {
-        self.run_sinks(false)
+        self.run_sinks(false, &Runner::embedded())
     }
 
-    fn run_sinks(self, is_live: bool) -> Result<Metrics> {
-        let graph = GRAPH.lock();
-        if graph.statements.rebuilding {
+    fn run_sinks(self, is_live: bool, runner: &Runner) -> Result<Metrics> {
+        if GRAPH.lock().statements.rebuilding {
             return Ok(Metrics::default());
         }
+        match runner.is_embedded() {
+            true => Query::of_nodes(&self.sinks()?).run_sinks(is_live),
+            false => launch(&self.sinks()?, runner, None)?.finish(),
+        }
+    }
+
+    fn sinks(self) -> Result<Vec<NodeId>> {
+        let graph = GRAPH.lock();
         let nodes = graph.live_nodes(self);
         let sinks = nodes.filter(|node| matches!(node.transform, Transform::Write(_)));
         let sinks: Vec<NodeId> = sinks.map(|node| node.id).collect();
@@ -83,7 +107,7 @@ impl Pipeline {
                     .into(),
             ));
         }
-        Query::of_nodes(&sinks).run_sinks(is_live)
+        Ok(sinks)
     }
 
     /// Draws the pipeline: each step with its variable, element type, row count and state.

@@ -5,7 +5,7 @@ use crate::coder::{Reader, Token};
 use std::fmt;
 
 /// Every type may hold nulls: `Option<T>` has the type of `T`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum DataType {
     /// Nothing but nulls has been seen.
     Unknown,

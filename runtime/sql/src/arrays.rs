@@ -7,10 +7,10 @@ use beamcell::extension::sql::{Arrays, Frame};
 use beamcell::schema::DataType as Element;
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray,
-    new_null_array,
+    UInt32Array, new_null_array,
 };
 use datafusion::arrow::buffer::OffsetBuffer;
-use datafusion::arrow::compute::{CastOptions, cast_with_options};
+use datafusion::arrow::compute::{CastOptions, cast_with_options, take_arrays};
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
 use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
@@ -45,6 +45,14 @@ impl Arrays for Batch {
 
     fn slice(&self, rows: Range<usize>) -> Frame {
         frame(self.0.slice(rows.start, rows.len()))
+    }
+
+    fn take(&self, rows: &[u32]) -> beamcell::Result<Frame> {
+        let take = || {
+            let arrays = take_arrays(self.0.columns(), &UInt32Array::from(rows.to_vec()), None)?;
+            batch(self.0.schema_ref(), arrays, rows.len())
+        };
+        take().map(frame).map_err(failed)
     }
 
     fn columns(&self) -> beamcell::Result<Columns> {

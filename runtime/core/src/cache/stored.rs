@@ -158,6 +158,10 @@ impl Stored {
 }
 
 impl Source for Stored {
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     fn open(self: Arc<Self>, workers: usize) -> Result<Arc<dyn Splits>> {
         Ok(self.splits(workers))
     }

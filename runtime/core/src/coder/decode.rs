@@ -82,6 +82,11 @@ impl<'de> Decoder<'de> {
         self.reader.is_empty()
     }
 
+    /// The bytes that are not yet read.
+    pub(crate) fn rest(&self) -> &'de [u8] {
+        self.reader.0
+    }
+
     pub(crate) fn of_tokens(tokens: &'de dyn Tokens) -> Self {
         Decoder {
             tokens: Some(tokens),

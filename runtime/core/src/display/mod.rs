@@ -4,10 +4,12 @@ mod drawing;
 mod progress;
 mod table;
 
+pub use crate::portable::launch::WorkerParts;
 pub use progress::Progress;
 pub(crate) use progress::ProgressLine;
 pub use table::{Table, TableColumn};
 
+use crate::edits::Origin;
 use crate::{Error, Result};
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -44,6 +46,11 @@ pub trait Frontend: Sync {
     /// Has a [library](crate::extension) register itself, if it can be had. The error says why not.
     fn load_library(&self, _name: &str) -> Result<(), String> {
         Ok(())
+    }
+    /// What a job's binary needs to run these statements again, with these libraries. `None` in a
+    /// program, which is its own worker.
+    fn worker_parts(&self, _statements: &[Origin], _libraries: &[&str]) -> Result<Option<WorkerParts>> {
+        Ok(None)
     }
     /// Whether [`display_live`](Self::display_live) shows anything.
     fn can_update(&self) -> bool {

@@ -1,16 +1,23 @@
 //! How a step hands on its output.
 
-use super::plan::{Plan, Step};
+use super::plan::Step;
+use super::side_input::Built;
 use crate::batch::Batch;
 use crate::windows::Stamps;
-use crate::{Context, Timestamp};
+use crate::{Context, Interval, Result, Timestamp};
 use std::any::Any;
 
 pub(crate) trait Downstream {
     /// Runs the steps after `step` on the batch, empties it, and gives the size for the next one.
     /// Unwinds if the run is over.
     fn send(&self, step: usize, batch: &mut Batch) -> usize;
-    fn plan(&self) -> &Plan;
+    /// `None` on a runner's worker.
+    fn planned(&self, step: usize) -> Option<&Step>;
+    fn is_stream(&self, step: usize) -> bool;
+    /// The step's side inputs, for an element in this window.
+    fn views(&self, step: usize, window: Interval) -> Result<Vec<Built>>;
+    /// Says something of how the step ran.
+    fn note(&self, step: usize, text: String);
     /// The step whose output is being processed.
     fn sender(&self) -> usize;
 }
@@ -38,10 +45,6 @@ impl<'a> Outlet<'a> {
     pub fn send_in_place_of(&mut self, input: &mut Batch) {
         std::mem::swap(&mut self.batch.stamps, &mut input.stamps);
         self.send();
-    }
-
-    pub fn planned(&self) -> &'a Step {
-        &self.downstream.plan().steps[self.step]
     }
 
     /// The same outlet, for a shorter time.

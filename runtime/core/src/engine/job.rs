@@ -178,7 +178,7 @@ impl Job {
     fn plan(&self, request: &mut Request) -> Result<Plan> {
         let settings = options::settings();
         request.ancestry.open(settings.workers)?;
-        let expanded = crate::sql::expand(&request.ancestry, &|it| self.compute(it))?;
+        let expanded = crate::sql::expand(&request.ancestry, &|it| self.compute(it), None)?;
         let ancestry = expanded.as_ref().unwrap_or(&request.ancestry);
         Plan::new(request, ancestry, settings)
     }

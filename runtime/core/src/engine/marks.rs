@@ -25,12 +25,12 @@ impl Mark {
     }
 }
 
-pub(super) struct Marking {
+pub(crate) struct Marking {
     pub window: Window,
     pub is_sliced: bool,
 }
 
-const ONLY_PANE: Pane = Pane {
+pub(crate) const ONLY_PANE: Pane = Pane {
     timing: Timing::OnTime,
     index: 0,
     non_speculative_index: 0,

@@ -22,5 +22,5 @@ pub(crate) mod side_input;
 pub(crate) mod stage;
 mod streams;
 mod whole;
-mod window_into;
+pub(crate) mod window_into;
 mod worker;

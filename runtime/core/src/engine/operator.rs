@@ -12,6 +12,10 @@ pub(crate) type Order = (usize, usize);
 pub(crate) trait Source: Send + Sync {
     /// Finds the data as it now is, and divides it.
     fn open(self: Arc<Self>, workers: usize) -> Result<Arc<dyn Splits>>;
+    /// Whether its data is in this process, where others have to find files.
+    fn is_in_memory(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) trait Splits: Send + Sync {

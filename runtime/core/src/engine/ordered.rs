@@ -10,6 +10,7 @@ use super::plan::Step;
 use super::shuffle::{Grouping, Table};
 use crate::batch::{Batch, Elements};
 use crate::cache::{Stored, StoredBuilder};
+use crate::sql::extension::{Groups, Rowwise, Start};
 use crate::windows::firing::Firing;
 use crate::windows::trigger_state::Clock;
 use crate::{Result, Timestamp, Window};
@@ -26,6 +27,15 @@ pub(crate) const START: Clock = Clock {
 
 pub(crate) trait Stateful: Send + Sync {
     fn start(self: Arc<Self>, window: Window) -> Result<Box<dyn Ordered>>;
+    fn on_runner(self: Arc<Self>) -> OnRunner;
+}
+
+/// What a stateful step is to a runner, which has no one order to give it.
+pub(crate) enum OnRunner {
+    /// A user's, with the type of its state.
+    Keyed(Arc<dyn crate::portable::state::Keyed>, Box<dyn Elements>),
+    Groups(Start<dyn Groups>),
+    InOrder(Start<dyn Rowwise>),
 }
 
 pub(crate) trait Ordered: Send {

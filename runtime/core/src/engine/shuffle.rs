@@ -14,6 +14,8 @@ use crate::transforms::key_index::Index;
 use crate::windows::firing::{Op, Script};
 use crate::{Result, Window};
 use parking_lot::Mutex;
+use crate::coder::Decoder;
+use std::hash::Hasher;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -43,6 +45,9 @@ pub(crate) trait Table: Send {
     fn take_part(&mut self, partition: Option<usize>, min: usize) -> Option<Box<dyn Elements>>;
     /// Turns the entries into output elements.
     fn extract(&mut self) -> Box<dyn Elements>;
+    fn hash_key(&self, entry: usize, hasher: &mut dyn Hasher);
+    /// Reads a key, which gets the next number.
+    fn decode_key(&mut self, from: &mut Decoder<'_>) -> Result<()>;
     /// A number for each element's key.
     fn key_ids(&mut self, input: &dyn Elements) -> Vec<u32>;
     /// Forgets the other keys, and numbers these anew, in their order.

@@ -7,7 +7,7 @@ use super::plan::Step;
 use crate::batch::{Batch, Elements};
 use crate::windows::shape::Shape;
 use crate::windows::trigger_state::Clock;
-use crate::{Interval, Result, Timestamp};
+use crate::{Interval, Result, Timestamp, Window};
 use parking_lot::Mutex;
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
@@ -17,6 +17,13 @@ pub(crate) type Built = Arc<dyn Any + Send + Sync>;
 /// Makes a view of one window's elements, in order. The flag says whether they may be of several
 /// panes, of which the later ones then count.
 pub(crate) type ViewFn = Arc<dyn Fn(&mut dyn Elements, bool) -> Result<Built> + Send + Sync>;
+
+/// As in Beam, the earliest of the side input's windows that holds the end of the main one.
+pub(crate) fn side_window(side: &Window, main: Interval) -> Option<Interval> {
+    let mut windows = Vec::new();
+    side.assigner.assign(main.max_timestamp(), &mut windows);
+    windows.first().copied()
+}
 
 pub(crate) struct View {
     view_fn: ViewFn,
@@ -67,14 +74,8 @@ impl View {
             .is_some_and(|window| window.end <= *self.forgotten.lock())
     }
 
-    /// As in Beam, the earliest of the side input's windows that holds the end of the main one.
     fn window_for(&self, main: Interval) -> Option<Interval> {
-        let mut windows = Vec::new();
-        self.shape
-            .window
-            .assigner
-            .assign(main.max_timestamp(), &mut windows);
-        windows.first().copied()
+        side_window(&self.shape.window, main)
     }
 
     /// A stream's window is ready with its first data, if that is a pane or in the global window,

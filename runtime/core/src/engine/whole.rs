@@ -16,12 +16,7 @@ pub(super) fn run(whole: &dyn Whole, step: &Step, plan: &Plan, job: &Job) -> Res
     let settings = &plan.settings;
     // What is counted against the budget stays within half of it, and the cache gives way to this.
     cache::make_room(settings.memory_budget / 8);
-    let budget = Budget {
-        workers: settings.workers,
-        memory: settings.memory_budget / 2,
-        disk: settings.disk_budget,
-        spill_dir: settings.spill_dir.clone(),
-    };
+    let budget = Budget::of(settings);
     let output = StoredBuilder::new(step.node.element.clone());
     let inputs = step.sides.iter().map(held).collect();
     whole.run(inputs, &budget, &mut |frame| {

@@ -7,7 +7,7 @@ use crate::windows::{Assigner, Interval, Place};
 use crate::{Error, Result, Timestamp};
 use std::sync::Arc;
 
-pub(super) struct WindowInto(pub Assigner);
+pub(crate) struct WindowInto(pub Assigner);
 
 impl ParDo for WindowInto {
     fn start(self: Arc<Self>) -> Result<Box<dyn Operator>> {

@@ -4,9 +4,10 @@ use super::capture::Head;
 use super::emitter::{Downstream, Outlet};
 use super::failure::{Stop, stop};
 use super::operator::{Operator, Order, ParDo};
-use super::plan::{Plan, Step, Work};
+use super::plan::{Step, Work};
+use super::side_input::Built;
 use super::stage::Stage;
-use crate::Error;
+use crate::Interval;
 use crate::batch::Batch;
 use crate::coder::Encoder;
 use crate::metrics::Tally;
@@ -308,8 +309,21 @@ fn take(batch: &RefCell<Batch>) -> Batch {
 }
 
 impl Downstream for Worker<'_> {
-    fn plan(&self) -> &Plan {
-        self.stage.plan
+    fn planned(&self, step: usize) -> Option<&Step> {
+        Some(self.step(step))
+    }
+
+    fn is_stream(&self, step: usize) -> bool {
+        self.step(step).shape.is_stream
+    }
+
+    fn views(&self, step: usize, window: Interval) -> crate::Result<Vec<Built>> {
+        let views = self.stage.plan.views(self.step(step).inputs[0]);
+        views.iter().map(|view| view.get(window)).collect()
+    }
+
+    fn note(&self, step: usize, text: String) {
+        self.step(step).tally.lock().notes.insert(text);
     }
 
     fn sender(&self) -> usize {
@@ -324,10 +338,7 @@ impl Downstream for Worker<'_> {
             stop(Stop::Enough);
         }
         let (planned, slot, len) = (self.step(step), self.slot(step), batch.len());
-        if batch.stamps.places.is_empty() && !planned.shape.window.is_global() {
-            let message = "an output has no window; in `finish_bundle`, use `emit_in` with the `context()` of an input";
-            stop(Stop::Failed(Error::Step(message.into())));
-        }
+        batch.require_windows(&planned.shape.window);
         if self.suspect.is_none() {
             self.switch_to(self.current.get());
             slot.rows.update(|rows| rows + len as u64);

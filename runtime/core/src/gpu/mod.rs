@@ -44,5 +44,5 @@ pub use beamcell_gpu::support;
 pub use beamcell_gpu::{Launch, Rng, Value};
 pub use cuda::CudaFn;
 pub use placement::Device;
-pub(crate) use placement::place;
+pub(crate) use placement::{on_worker, place};
 pub(crate) use step::Step;

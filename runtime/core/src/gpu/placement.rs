@@ -4,14 +4,16 @@ use super::Step;
 use super::on_device::OnDevice;
 use super::step::ON_THE_CPU;
 use crate::engine::plan::{self, Plan, Work};
+use crate::engine::operator::{Operator, ParDo};
 use crate::graph::Node;
+use crate::windows::shape::Shape;
 use crate::{Error, Result, TimestampCombiner};
 use beamcell_gpu::Gpu;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 /// Where GPU steps run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Device {
     /// On the GPU if one can be used, and else on the CPU.
     Auto,
@@ -40,12 +42,45 @@ fn choose(device: Device) -> Result<Choice> {
 
 /// Whether the grouping after the step may be given one value for a whole batch. In any other case
 /// it needs each element's window or time, or counts the elements.
-fn can_reduce_batches(step: &plan::Step) -> bool {
-    let (shape, window) = (&step.shape, &step.shape.window);
+fn can_reduce_batches(shape: &Shape) -> bool {
+    let window = &shape.window;
     window.is_global()
         && window.combiner == TimestampCombiner::EndOfWindow
         && !shape.is_stream
         && !shape.has_many_panes()
+}
+
+impl Choice {
+    /// With no GPU for it, the step gets the note that says so.
+    fn for_step(&self, step: &mut Step, shape: &Shape) -> Option<&'static Gpu> {
+        step.note = match self {
+            Choice::Gpu(_) if step.pass.is_reduction() && !can_reduce_batches(shape) => "reduced on the CPU".into(),
+            Choice::Gpu(gpu) => return Some(gpu),
+            Choice::Cpu(note) => note.clone(),
+        };
+        None
+    }
+}
+
+/// A GPU step for which each worker of a runner chooses the device.
+struct OnWorker(Step, Node, Shape);
+
+impl ParDo for OnWorker {
+    fn start(self: Arc<Self>) -> Result<Box<dyn Operator>> {
+        let (mut step, device) = (self.0.clone(), crate::options::read(|it| it.device));
+        match choose(device)?.for_step(&mut step, &self.2) {
+            Some(gpu) => Arc::new(OnDevice::new(gpu, vec![(step, self.1.clone())])).start(),
+            None => Arc::new(step).start(),
+        }
+    }
+}
+
+/// Any other step stays as it is.
+pub(crate) fn on_worker(par_do: &Arc<dyn ParDo>, node: &Node, shape: &Shape) -> Arc<dyn ParDo> {
+    match par_do.as_gpu_step() {
+        Some(step) => Arc::new(OnWorker(step.clone(), node.clone(), shape.clone())),
+        None => par_do.clone(),
+    }
 }
 
 /// Gives each GPU step of the plan its work on the chosen device.
@@ -61,20 +96,7 @@ pub(crate) fn place(plan: &mut Plan) -> Result<()> {
     let choice = choose(plan.settings.device)?;
     let mut chains = HashMap::<usize, Vec<(Step, Node)>>::new();
     for (index, mut step) in steps {
-        let gpu = match &choice {
-            Choice::Gpu(_)
-                if step.pass.is_reduction() && !can_reduce_batches(&plan.steps[index]) =>
-            {
-                step.note = "reduced on the CPU".into();
-                None
-            }
-            Choice::Gpu(gpu) => Some(*gpu),
-            Choice::Cpu(note) => {
-                step.note.clone_from(note);
-                None
-            }
-        };
-        let Some(gpu) = gpu else {
+        let Some(gpu) = choice.for_step(&mut step, &plan.steps[index].shape) else {
             plan.steps[index].work = Some(Work::ParDo(Arc::new(step)));
             continue;
         };

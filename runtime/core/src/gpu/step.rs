@@ -69,7 +69,7 @@ pub(super) struct Note(pub Option<String>);
 impl Note {
     pub fn add_once(&mut self, out: &Outlet<'_>) {
         if let Some(text) = self.0.take() {
-            out.planned().tally.lock().notes.insert(text);
+            out.downstream.note(out.step, text);
         }
     }
 }

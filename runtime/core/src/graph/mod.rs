@@ -59,6 +59,8 @@ pub(crate) struct Node {
     pub composite: Option<(u64, String)>,
     pub location: &'static Location<'static>,
     pub origin: Origin,
+    /// Its number among the steps of its statement.
+    pub ordinal: u64,
     /// Empty; stands for the type of the output.
     pub element: Arc<dyn Elements>,
     pub transform: Transform,
@@ -86,7 +88,8 @@ pub(crate) fn add(
     transform: Transform,
 ) -> NodeId {
     let (location, mut graph) = (Location::caller(), GRAPH.lock());
-    let may_refuse = matches!(
+    // A worker has not planned its queries yet, so it does not know their windows.
+    let may_refuse = !crate::worker::is_replaying() && matches!(
         transform,
         Transform::Combine(_)
             | Transform::Flatten
@@ -145,7 +148,14 @@ impl Drop for Composite {
     }
 }
 
+/// Finds a step in any process that has run its statement: the run, the statement, and the ordinal.
+pub(crate) type Place = (u64, usize, u64);
+
 impl Node {
+    pub fn place(&self) -> Place {
+        (self.origin.run, self.origin.statement, self.ordinal)
+    }
+
     /// Its label, after that of its composite.
     pub fn title(&self) -> String {
         match &self.composite {
@@ -175,6 +185,7 @@ impl Graph {
                 self.statements.next_step(),
                 xxh3_128(element.layout().type_name.as_bytes()),
             ]),
+            ordinal: self.statements.steps_made as u64,
             composite: self.composite.clone(),
             label: label.to_owned(),
             location,

@@ -14,6 +14,10 @@ use crate::inspect::saved::Shown;
 use crate::streams::timeline::Wish;
 use crate::windows::shape::Shape;
 use crate::{AnyCollection, Collections, Error, IntoDuration, Metrics, PCollection, Result};
+use crate::Runner;
+use crate::engine::failure::{Stop, stop};
+use crate::portable::launch::launch;
+use std::borrow::Borrow;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -59,6 +63,7 @@ pub struct Query {
     duration: Option<Duration>,
     /// Whether to read streams from their sources, as sinks do.
     is_live: bool,
+    runner: Runner,
 }
 
 impl Query {
@@ -124,6 +129,30 @@ impl Query {
         self
     }
 
+    /// Computes on a runner, from the sources on. Nothing comes from the cache or goes there, and rows
+    /// come in no order.
+    pub fn runner(mut self, runner: impl Borrow<Runner>) -> Query {
+        self.runner = runner.borrow().clone();
+        self
+    }
+
+    fn run_on_runner(&self, need: Need) -> Result<Vec<Answer>> {
+        self.refuse_stale()?;
+        let rows = match need {
+            Need::Preview(rows) | Need::First(rows) => rows,
+            _ => usize::MAX,
+        };
+        let mut ancestry = Ancestry::of(&GRAPH.lock(), &self.nodes())?;
+        ancestry.open(1)?;
+        let results = launch(&self.nodes(), &self.runner, Some(rows))?.results()?;
+        let answer = |(result, &target): (Cached, &usize)| Answer {
+            result: Cached { columns: crate::sql::columns_of_rows(&ancestry.steps, target), ..result },
+            lineage: ancestry.steps[target].lineage,
+            from_cache: false,
+        };
+        Ok(results.into_iter().zip(&ancestry.targets).map(answer).collect())
+    }
+
     fn nodes(&self) -> Vec<NodeId> {
         self.targets.iter().map(|target| target.1.0).collect()
     }
@@ -139,6 +168,11 @@ impl Query {
     }
 
     pub(crate) fn start(&self, need: Need) -> Result<Arc<Job>> {
+        if crate::worker::is_replaying() {
+            let why = "a statement that builds steps also takes data out of a collection, and each \
+                       worker would do that again; do it in a `let` of its own";
+            stop(Stop::Failed(Error::Invalid(why.into())));
+        }
         let mut graph = GRAPH.lock();
         if self.force_compute {
             graph.renew(&self.nodes());
@@ -162,6 +196,9 @@ impl Query {
     /// `show` is called now and then, and before an interrupt ends the run. It says whether it shows
     /// how far the run has come.
     fn watch(&self, need: Need, mut show: impl FnMut(&Job) -> bool) -> Result<Vec<Answer>> {
+        if !self.runner.is_embedded() && !GRAPH.lock().statements.rebuilding {
+            return self.run_on_runner(need);
+        }
         let job = self.start(need)?;
         let mut line = Some(ProgressLine::new(&self.title(), Duration::from_millis(600)));
         let outcome = job.wait(|| match show(&job) {
@@ -340,7 +377,7 @@ impl Query {
             }
         })?;
         let is_notebook = GRAPH.lock().statements.is_notebook();
-        let mut outputs = render(&answers, is_notebook)?;
+        let mut outputs = render(&answers, is_notebook && self.runner.is_embedded())?;
         if live.is_visible() {
             live.update(outputs.iter_mut().map(std::mem::take).collect());
         }

@@ -193,6 +193,10 @@ impl InMemory {
 }
 
 impl Source for InMemory {
+    fn is_in_memory(&self) -> bool {
+        true
+    }
+
     fn open(self: Arc<Self>, _: usize) -> Result<Arc<dyn Splits>> {
         Ok(self)
     }

@@ -7,7 +7,7 @@ use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(super) struct Folder {
+pub(crate) struct Folder {
     path: PathBuf,
     /// With the folder's key there.
     bucket: Option<(Arc<dyn Bucket>, PathBuf)>,
@@ -88,6 +88,17 @@ impl Folder {
                 }
                 _ => Ok(()),
             },
+        }
+    }
+
+    /// For a folder that has only what we put there.
+    pub fn remove_whole(&self) -> Result<()> {
+        match self.object("") {
+            Some((bucket, key)) => {
+                let objects = bucket.list(key.trim_end_matches('/'))?;
+                objects.iter().try_for_each(|object| bucket.delete(&object.key))
+            }
+            None => fs::remove_dir_all(&self.path).map_err(Error::io("remove", &self.path)),
         }
     }
 

@@ -147,11 +147,12 @@ impl Operator for Converting {
 
     fn process(&mut self, input: &mut Batch, mut out: Outlet<'_>) -> Result<()> {
         // The rows that no table will show are only counted.
-        let (step, len) = (out.planned(), input.len());
-        let wanted = step.rows_wanted().saturating_sub(self.sent).min(len);
-        step.rows.fetch_add((len - wanted) as u64, Relaxed);
-        input.truncate(wanted);
-        self.sent += wanted;
+        if let Some(step) = out.downstream.planned(out.step) {
+            let wanted = step.rows_wanted().saturating_sub(self.sent).min(input.len());
+            step.rows.fetch_add((input.len() - wanted) as u64, Relaxed);
+            input.truncate(wanted);
+            self.sent += wanted;
+        }
         for (_, frame) in &Frames::of(&*input.elements).0 {
             let (columns, elements) = (frame.columns()?, &mut *out.batch.elements);
             io::decode_rows(&columns, frame.rows(), elements, &mut |_, error| Err(error))?;

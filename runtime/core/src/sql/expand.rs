@@ -18,6 +18,10 @@ use std::sync::Arc;
 /// Computes the one target of an ancestry, and leaves it in the cache.
 type Compute<'a> = &'a dyn Fn(Ancestry) -> Result<Cached>;
 
+/// For a runner's job: gives what the function finds of a table's columns, or on a worker, what it
+/// found on the driver. Such a plan depends on nothing else that one process has and another lacks.
+pub(crate) type Recall<'a> = &'a dyn Fn(&dyn Fn() -> Result<(DataType, bool)>) -> Result<(DataType, bool)>;
+
 /// The part of a collection's cache entries that has its columns.
 const COLUMNS: u128 = 0;
 
@@ -33,10 +37,11 @@ struct Expansion<'a> {
     /// The steps that read tables, which queries share.
     readers: HashMap<Lineage, usize>,
     compute: Compute<'a>,
+    recall: Option<Recall<'a>>,
 }
 
 /// The sources have to be open. `None` if there is no query.
-pub(crate) fn expand(ancestry: &Ancestry, compute: Compute<'_>) -> Result<Option<Ancestry>> {
+pub(crate) fn expand(ancestry: &Ancestry, compute: Compute<'_>, recall: Option<Recall<'_>>) -> Result<Option<Ancestry>> {
     let is_query = |step: &Ancestor| matches!(step.node.transform, Transform::Sql(_));
     if !ancestry.steps.iter().any(is_query) {
         return Ok(None);
@@ -46,6 +51,7 @@ pub(crate) fn expand(ancestry: &Ancestry, compute: Compute<'_>) -> Result<Option
         frames: HashMap::new(),
         readers: HashMap::new(),
         compute,
+        recall,
     };
     let mut moved: Vec<usize> = Vec::new();
     for step in &ancestry.steps {
@@ -69,11 +75,13 @@ pub(crate) fn expand(ancestry: &Ancestry, compute: Compute<'_>) -> Result<Option
 impl Expansion<'_> {
     fn add_query(&mut self, mut step: Ancestor, query: &Step) -> Result<()> {
         let known = query.planned.lock().clone();
-        let planned = match known.filter(|known| known.0 == step.lineage) {
+        let planned = match known.filter(|known| known.0 == step.lineage && self.recall.is_none()) {
             Some((_, planned)) => planned,
             None => Arc::new(self.plan(&step, query)?),
         };
-        *query.planned.lock() = Some((step.lineage, planned.clone()));
+        if self.recall.is_none() {
+ *query.planned.lock() = Some((step.lineage, planned.clone()));
+}
         let frames = self.add_piece(&planned.result, &step, &mut 0);
         self.steps[frames].lineage = frames_of(step.lineage);
         self.steps[frames].temporary &= step.temporary;
@@ -140,7 +148,8 @@ impl Expansion<'_> {
             (Some((_, empty)), _) => (Origin::Query(empty.clone()), (DataType::Unknown, false)),
             (_, Some(files)) => (Origin::Parquet(files), (DataType::Unknown, false)),
             _ => {
-                let found = self.data_type(index, shape.is_stream)?;
+                let find = || self.data_type(index, shape.is_stream);
+ let found = self.recall.map_or_else(find, |recall| recall(&find))?;
                 if matches!(&found.0, DataType::Struct(fields) if fields.is_empty()) {
                     let why = match shape.is_stream {
                         true => "is a stream whose columns are known only from its rows",
@@ -154,7 +163,7 @@ impl Expansion<'_> {
                 (Origin::Elements(Arc::new(columns)), found)
             }
         };
-        let cached = cache::get(step.lineage);
+        let cached = cache::get(step.lineage).filter(|_| self.recall.is_none());
         Ok(Table {
             name: name.to_owned(),
             is_cached: cached.is_some_and(|it| it.is_whole() && !it.data.is_on_disk()),
@@ -218,7 +227,7 @@ fn remember(lineage: Lineage, columns: &DataType) {
 }
 
 /// The columns of `Row`s that have come unchanged from a query or a file.
-fn columns_of_rows(steps: &[Ancestor], index: usize) -> Option<DataType> {
+pub(crate) fn columns_of_rows(steps: &[Ancestor], index: usize) -> Option<DataType> {
     let step = &steps[index];
     remembered(step.lineage).or_else(|| match &step.node.transform {
         Transform::Read(..) => {

@@ -64,6 +64,7 @@ pub trait Arrays: Any + Send + Sync {
     fn rows(&self) -> usize;
     fn bytes(&self) -> usize;
     fn slice(&self, rows: Range<usize>) -> Frame;
+    fn take(&self, rows: &[u32]) -> Result<Frame>;
     fn columns(&self) -> Result<Columns>;
     fn encode(&self) -> Result<Vec<u8>>;
 }
@@ -91,6 +92,17 @@ pub struct Budget {
     pub spill_dir: PathBuf,
 }
 
+impl Budget {
+    pub(crate) fn of(settings: &crate::options::Settings) -> Budget {
+        Budget {
+            workers: settings.workers,
+            memory: settings.memory_budget / 2,
+            disk: settings.disk_budget,
+            spill_dir: settings.spill_dir.clone(),
+        }
+    }
+}
+
 /// A piece each of whose rows comes from one row of its input.
 pub trait Rowwise: Send {
     /// `side` is the input's place among the piece's.
@@ -114,6 +126,8 @@ pub struct Mapped {
 pub trait Groups: Send {
     /// A number for each row's key. A new key gets the next one.
     fn key_ids(&mut self, frame: &Frame) -> Result<Vec<u32>>;
+    /// Bytes that are equal for equal keys, in any process.
+    fn key_bytes(&self, id: u32) -> &[u8];
     /// Forgets the other keys, and numbers these anew, in their order.
     fn retain_keys(&mut self, is_kept: &[bool]);
     /// Carries out the operations. `contexts` has one for each `Fire`, and each output row comes with

@@ -9,9 +9,10 @@ pub(crate) mod extension;
 mod frames;
 mod function;
 mod piece;
+pub(crate) mod remote;
 mod steps;
 
-pub(crate) use expand::{expand, frames_of, known_columns};
+pub(crate) use expand::{columns_of_rows, expand, frames_of, known_columns};
 pub(crate) use frames::Frames;
 pub use function::{Arguments, SqlFunction, aggregate, function};
 
@@ -120,7 +121,7 @@ impl SqlQuery {
         };
         let transform = Transform::Sql(Arc::new(step));
         let node = graph::add("sql", &inputs, elements_of::<Row>(), transform);
-        if can_check {
+        if can_check && !crate::worker::is_replaying() {
             or_fail(Query::of_nodes(&[node]).run(Need::Plan));
         }
         PCollection::new(node)

@@ -5,8 +5,8 @@ use super::extension::{Frame, Groups, Mapped, Rowwise, Start};
 use crate::batch::Batch;
 use crate::engine::emitter::Outlet;
 use crate::engine::operator::{Operator, ParDo};
-use crate::engine::ordered::{Ordered, START, Stateful};
-use crate::windows::firing::Firing;
+use crate::engine::ordered::{OnRunner, Ordered, START, Stateful};
+use crate::windows::firing::{Firing, Script};
 use crate::windows::trigger_state::Clock;
 use crate::windows::{Place, Stamps};
 use crate::{Result, Timestamp, Window};
@@ -23,7 +23,7 @@ fn pick<T: Copy>(all: &[T], rows: &[u32]) -> Vec<T> {
     rows.map(|&row| all[row as usize]).collect()
 }
 
-fn map_rows(piece: &mut dyn Rowwise, input: &Batch, out: &mut Batch) -> Result<()> {
+pub(super) fn map_rows(piece: &mut dyn Rowwise, input: &Batch, out: &mut Batch) -> Result<()> {
     for (side, frame, stamps) in Frames::each(input) {
         let Some(mapped) = piece.process(side, frame)? else {
             continue;
@@ -92,6 +92,10 @@ impl Stateful for InOrder {
     fn start(self: Arc<Self>, _: Window) -> Result<Box<dyn Ordered>> {
         Ok(Box::new(self.0()?))
     }
+
+    fn on_runner(self: Arc<Self>) -> OnRunner {
+        OnRunner::InOrder(self.0.clone())
+    }
 }
 
 impl Ordered for Box<dyn Rowwise> {
@@ -120,6 +124,10 @@ impl Stateful for Grouped {
             firing: Firing::new(window, START),
         }))
     }
+
+    fn on_runner(self: Arc<Self>) -> OnRunner {
+        OnRunner::Groups(self.0.clone())
+    }
 }
 
 struct Grouping {
@@ -127,17 +135,25 @@ struct Grouping {
     firing: Firing,
 }
 
+pub(super) fn perform(
+    groups: &mut dyn Groups,
+    script: Script,
+    input: Option<(usize, &Frame)>,
+    out: &mut Batch,
+) -> Result<()> {
+    for (frame, fires) in groups.apply(&script.ops, &script.contexts, input)? {
+        let mut stamps = Stamps::default();
+        for (row, &fire) in fires.iter().enumerate() {
+            stamps.push(row, script.contexts[fire as usize]);
+        }
+        append(out, frame, stamps);
+    }
+    Ok(())
+}
+
 impl Grouping {
     fn perform(&mut self, input: Option<(usize, &Frame)>, out: &mut Batch) -> Result<()> {
-        let script = std::mem::take(&mut self.firing.script);
-        for (frame, fires) in self.groups.apply(&script.ops, &script.contexts, input)? {
-            let mut stamps = Stamps::default();
-            for (row, &fire) in fires.iter().enumerate() {
-                stamps.push(row, script.contexts[fire as usize]);
-            }
-            append(out, frame, stamps);
-        }
-        Ok(())
+        perform(&mut *self.groups, std::mem::take(&mut self.firing.script), input, out)
     }
 }
 

@@ -67,6 +67,19 @@ pub(crate) struct Stamping {
     pub latest: Mutex<Vec<(usize, Timestamp)>>,
 }
 
+impl Stamping {
+    /// Sends the batch with its new timestamps, and gives the latest of them.
+    pub fn stamp(event_time: &EventTime, input: &mut Batch, out: &mut Outlet<'_>) -> Option<Timestamp> {
+        let times = &mut input.stamps.times;
+        times.clear();
+        (event_time.stamp)(&*input.elements, times);
+        let latest = times.iter().max().copied();
+        std::mem::swap(&mut input.elements, &mut out.batch.elements);
+        out.send_in_place_of(input);
+        latest
+    }
+}
+
 impl ParDo for Stamping {
     fn start(self: Arc<Self>) -> Result<Box<dyn Operator>> {
         Ok(Box::new(Stamper(self, 0)))
@@ -89,13 +102,8 @@ impl Operator for Stamper {
     }
 
     fn process(&mut self, input: &mut Batch, mut out: Outlet<'_>) -> Result<()> {
-        let times = &mut input.stamps.times;
-        times.clear();
-        (self.0.event_time.stamp)(&*input.elements, times);
-        let latest = times.iter().max().map(|&time| (self.1, time));
-        self.0.latest.lock().extend(latest);
-        std::mem::swap(&mut input.elements, &mut out.batch.elements);
-        out.send_in_place_of(input);
+        let latest = Stamping::stamp(&self.0.event_time, input, &mut out);
+        self.0.latest.lock().extend(latest.map(|time| (self.1, time)));
         Ok(())
     }
 }

@@ -18,6 +18,7 @@ pub(crate) mod sketches;
 pub(crate) mod state;
 mod statistics;
 mod tables;
+mod timers;
 mod windowing;
 
 /// Fails the running step. Unlike a panic, it names no place in this library.

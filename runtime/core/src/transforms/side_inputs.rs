@@ -219,10 +219,6 @@ fn add_gate(main: NodeId, views: Vec<(NodeId, ViewFn)>) -> NodeId {
 
 #[inline(never)]
 fn views_of(out: &Outlet<'_>, window: Interval) -> Vec<Built> {
-    let views = out.downstream.plan().views(out.planned().inputs[0]);
-    let built = views
-        .iter()
-        .map(|view| view.get(window))
-        .collect::<Result<_>>();
+    let built = out.downstream.views(out.step, window);
     built.unwrap_or_else(|error| stop(Stop::Failed(error)))
 }

@@ -1,8 +1,13 @@
 //! Steps with state and timers for each key and window.
 
 use super::par_do::checked;
-use crate::batch::{Batch, elements_of};
-use crate::engine::ordered::{Ordered, START, Stateful};
+use super::timers::{Domain, Timers};
+use crate::batch::{Batch, Elements, elements_of};
+use crate::coder::Decoder;
+use crate::portable::state::{Alarm, Keyed, Resumed};
+use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
+use crate::engine::ordered::{OnRunner, Ordered, Stateful};
 use crate::graph::{self, Transform};
 use crate::windows::trigger_state::Clock;
 use crate::windows::{IntoDuration, Stamps, micros};
@@ -100,60 +105,6 @@ impl<D: StatefulDoFn> KeyScope<'_, D> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Domain {
-    Processing,
-    Event,
-}
-
-/// A cell and a timer's name, or no name for the window's expiry.
-type Timer = (u64, Option<&'static str>);
-
-struct Timers {
-    clock: Clock,
-    /// At equal times, expiries come last.
-    queue: BTreeMap<(Domain, Timestamp, bool, Timer), ()>,
-    named: BTreeMap<(u64, &'static str), (Domain, Timestamp)>,
-}
-
-impl Timers {
-    fn set(&mut self, cell: u64, name: &'static str, due: Option<(Domain, Timestamp)>) {
-        let key = |(domain, time)| (domain, time, false, (cell, Some(name)));
-        self.named
-            .remove(&(cell, name))
-            .map(|old| self.queue.remove(&key(old)));
-        self.named.extend(due.map(|due| ((cell, name), due)));
-        self.queue.extend(due.map(|due| (key(due), ())));
-    }
-
-    /// Takes the next timer that is due by `to`, and moves the clock to it.
-    fn next(&mut self, to: Clock) -> Option<(Domain, Timestamp, Timer)> {
-        let first = |domain, until| {
-            let start = (domain, Timestamp::MIN, false, (0, None));
-            let (&key, ()) = self.queue.range(start..).next()?;
-            (key.0 == domain && key.1 <= until).then_some(key)
-        };
-        let key =
-            first(Domain::Processing, to.processing_time).or(first(Domain::Event, to.watermark))?;
-        let (domain, time, _, (cell, name)) = key;
-        self.queue.remove(&key);
-        let names = self
-            .named
-            .range((cell, "")..(cell + 1, ""))
-            .map(|it| it.0.1);
-        let ended: Vec<_> = name.map_or_else(|| names.collect(), |name| vec![name]);
-        ended
-            .into_iter()
-            .for_each(|name| self.set(cell, name, None));
-        let now = match domain {
-            Domain::Processing => &mut self.clock.processing_time,
-            Domain::Event => &mut self.clock.watermark,
-        };
-        *now = time.max(*now);
-        Some((domain, time, (cell, name)))
-    }
-}
-
 struct Shared<D>(D);
 
 struct Running<D: StatefulDoFn> {
@@ -168,19 +119,58 @@ struct Running<D: StatefulDoFn> {
 
 impl<D: StatefulDoFn> Stateful for Shared<D> {
     fn start(self: Arc<Self>, window: Window) -> Result<Box<dyn Ordered>> {
-        Ok(Box::new(Running {
+        Ok(self.resume(window, None)?)
+    }
+
+    fn on_runner(self: Arc<Self>) -> OnRunner {
+        OnRunner::Keyed(self, elements_of::<D::State>())
+    }
+}
+
+impl<D: StatefulDoFn> Keyed for Shared<D> {
+    #[cold]
+    fn hash_key(&self, input: &dyn Elements, row: usize, mut hasher: &mut dyn Hasher) {
+        input.typed::<(D::Key, D::Value)>()[row].0.hash(&mut hasher);
+    }
+
+    #[cold]
+    fn resume(self: Arc<Self>, window: Window, saved: Option<&[u8]>) -> Result<Box<dyn Resumed>> {
+        let mut running = Box::new(Running {
             do_fn: self,
             window,
             ids: HashMap::default(),
             cells: BTreeMap::new(),
             next_id: 0,
-            timers: Timers {
-                clock: START,
-                queue: BTreeMap::new(),
-                named: BTreeMap::new(),
-            },
+            timers: Timers::new(),
             dropped: 0,
-        }))
+        });
+        if let Some(mut from) = saved.map(Decoder::new) {
+            running.timers = Timers::decode(&mut from)?;
+            while !from.is_empty() {
+                let (id, (key, window, state)) = <(u64, (D::Key, _, _))>::deserialize(&mut from)?;
+                running.ids.insert((key.clone(), window), id);
+                running.cells.insert(id, (key, window, state));
+                running.next_id = id;
+            }
+        }
+        Ok(running)
+    }
+}
+
+impl<D: StatefulDoFn> Resumed for Running<D> {
+    fn clock(&self) -> Clock {
+        self.timers.clock
+    }
+
+    fn due(&self, alarm: Alarm) -> Option<Timestamp> {
+        self.timers.due(alarm)
+    }
+
+    #[cold]
+    fn save(&self) -> Result<Option<Vec<u8>>> {
+        let mut to = self.timers.encode()?;
+        self.cells.iter().try_for_each(|cell| cell.serialize(&mut to))?;
+        Ok((!self.cells.is_empty()).then(|| to.into_bytes()))
     }
 }
 
@@ -232,9 +222,7 @@ impl<D: StatefulDoFn> Ordered for Running<D> {
                         self.next_id += 1;
                         self.cells
                             .insert(self.next_id, (key.clone(), *window, D::State::default()));
-                        self.timers
-                            .queue
-                            .insert((Domain::Event, expiry, true, (self.next_id, None)), ());
+                        self.timers.set_expiry(self.next_id, expiry);
                         self.next_id
                     });
             self.call(cell, context, out, |do_fn, scope| {

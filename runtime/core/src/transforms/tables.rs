@@ -5,10 +5,11 @@ use super::key_table::KeyTable;
 use crate::batch::{Elements, elements_of};
 use crate::engine::shuffle::{Grouping, PARTITIONS, Table};
 use crate::windows::firing::Op;
-use crate::{CombineFn, Element, Key};
+use crate::{CombineFn, Element, Key, Result};
 use foldhash::fast::RandomState;
 use std::any::TypeId;
-use std::hash::BuildHasher;
+use crate::coder::Decoder;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -193,6 +194,17 @@ impl<S: Split, C: CombineFn<Input = S::Value>> Table for TypedTable<S, C> {
             .typed_mut()
             .extend(self.table.entries.drain(..).map(extract));
         output
+    }
+
+    #[cold]
+    fn hash_key(&self, entry: usize, mut hasher: &mut dyn Hasher) {
+        self.table.entries[entry].0.hash(&mut hasher);
+    }
+
+    #[cold]
+    fn decode_key(&mut self, from: &mut Decoder<'_>) -> Result<()> {
+        self.key_id(&serde::Deserialize::deserialize(from)?);
+        Ok(())
     }
 
     #[cold]

@@ -94,7 +94,7 @@ impl<T> PCollection<T> {
 fn send_with_new_times(input: &mut Batch, mut out: Outlet<'_>, skew: i64) {
     std::mem::swap(&mut input.stamps.times, &mut out.batch.stamps.times);
     let mut moves = out.batch.stamps.times.iter().zip(&input.stamps.times);
-    if out.planned().shape.is_stream
+    if out.downstream.is_stream(out.step)
         && let Some((old, new)) = moves.find(|(old, new)| **new < old.plus_micros(-skew))
     {
         stop(Stop::Failed(Error::Step(format!(

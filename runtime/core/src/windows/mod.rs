@@ -15,3 +15,4 @@ pub(crate) use pane::{Place, Stamps};
 pub(crate) use strategy::{Assigner, floor};
 pub use strategy::{TimestampCombiner, Window, WindowFn};
 pub use trigger::Trigger;
+pub use trigger::Kind as TriggerKind;

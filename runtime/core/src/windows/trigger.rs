@@ -9,12 +9,12 @@ use crate::display::or_fail;
 /// The default fires when the watermark passes the window's end, and then for each late element.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Trigger {
-    pub(super) kind: Kind,
-    pub(super) parts: Vec<Trigger>,
+    pub(crate) kind: Kind,
+    pub(crate) parts: Vec<Trigger>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub enum Kind {
     Never,
     Count(u64),
     /// With the delay in microseconds.

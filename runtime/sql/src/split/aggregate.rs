@@ -145,6 +145,10 @@ impl Groups for Aggregating {
         self.keys.of(batch_of(frame)).map_err(failed)
     }
 
+    fn key_bytes(&self, id: u32) -> &[u8] {
+        self.keys.bytes(id)
+    }
+
     fn retain_keys(&mut self, is_kept: &[bool]) {
         self.keys.retain(is_kept);
     }

@@ -160,6 +160,11 @@ impl KeyIds {
         Ok(keys.iter().map(|key| self.id(key.data())).collect())
     }
 
+    /// Empty where there are no key columns.
+    pub fn bytes(&self, id: u32) -> &[u8] {
+        self.bytes.get(id as usize).map_or(&[], |it| it)
+    }
+
     pub fn retain(&mut self, is_kept: &[bool]) {
         self.ids.clear();
         for (key, &is_kept) in std::mem::take(&mut self.bytes).iter().zip(is_kept) {

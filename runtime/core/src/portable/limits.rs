@@ -1,0 +1,16 @@
+//! What one runner cannot do, though Beam's model allows it.
+
+use super::extension::Engine;
+use super::program::{Kind, Program};
+use crate::{Error, Result};
+
+pub(super) fn check(program: &Program, engine: &Engine) -> Result<()> {
+    for step in &program.steps {
+        let why = match (engine, &step.kind) {
+            (Engine::Dataflow, Kind::TestStream(_)) => "Dataflow has no test streams",
+            _ => continue,
+        };
+        return Err(Error::Invalid(format!("`{}` cannot run there: {why}", step.name)));
+    }
+    Ok(())
+}
