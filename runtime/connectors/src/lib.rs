@@ -5,6 +5,7 @@ mod pubsub;
 
 use beamcell::extension::{CONNECTORS, Connectors, KafkaSettings, PubSubSettings, Publisher};
 use beamcell::{DoResult, Error, Feed, KafkaMessage, PubSubMessage, Result};
+use std::collections::BTreeMap;
 
 struct Clients;
 
@@ -16,6 +17,11 @@ pub fn register() {
 impl Connectors for Clients {
     fn read_kafka(&self, settings: &KafkaSettings, out: &mut Feed<KafkaMessage>) -> DoResult {
         kafka::read(settings, out)
+    }
+
+    fn kafka_starts(&self, settings: &KafkaSettings) -> Result<BTreeMap<i32, i64>> {
+        let failed = |why| Error::Io(format!("cannot read Kafka's {}: {why}", settings.topic));
+        kafka::starts(settings).map_err(failed)
     }
 
     fn read_pubsub(&self, settings: &PubSubSettings, out: &mut Feed<PubSubMessage>) -> DoResult {

@@ -6,6 +6,6 @@ pub use crate::{
     StatefulDoFn, TestStream, Timestamp, TimestampCombiner, Timing, Trigger, UnboundedSource,
     Window, WindowFn, assert_that, ib, show, sql,
 };
-pub use crate::{ModelHandler, ModelResult, Prediction, SharedModel, gpu};
 pub use crate::{JobState, Runner, Workers};
+pub use crate::{ModelHandler, ModelResult, Prediction, SharedModel, gpu};
 pub use serde::{Deserialize, Serialize};

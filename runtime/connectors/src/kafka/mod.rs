@@ -3,7 +3,7 @@
 mod read;
 mod write;
 
-pub(crate) use read::read;
+pub(crate) use read::{read, starts};
 pub(crate) use write::Writer;
 
 use crate::Failure;

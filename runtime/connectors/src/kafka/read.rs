@@ -87,7 +87,45 @@ fn numbers(list: &TopicPartitionList) -> Offsets {
         .collect()
 }
 
-impl Topic<'_> {
+impl<'a> Topic<'a> {
+    /// Connects, and finds the partitions to read. A share may have none yet.
+    fn open(settings: &'a KafkaSettings) -> Result<(Topic<'a>, Vec<i32>), Failure> {
+        // Assigning needs a group's name, though it joins none.
+        let group = settings.group.as_deref().unwrap_or("beamcell");
+        let defaults = [
+            // A question to the broker waits behind a fetch.
+            ("fetch.wait.max.ms", "50"),
+            ("fetch.queue.backoff.ms", "5"),
+            ("reconnect.backoff.max.ms", "1000"),
+        ];
+        let fixed = [
+            ("group.id", group),
+            ("enable.auto.commit", "false"),
+            ("enable.auto.offset.store", "false"),
+            ("auto.offset.reset", "error"),
+        ];
+        let topic = Topic {
+            consumer: connect(settings, &defaults, &fixed)?,
+            durable: Arc::default(),
+            settings,
+        };
+        let poll = || drop(topic.consumer.poll(Duration::ZERO));
+        let all = first_partitions(topic.consumer.client(), &settings.topic, poll)?;
+        let wanted = settings.partitions.as_ref().unwrap_or(&all);
+        if wanted.is_empty() || wanted.iter().any(|it| !all.contains(it)) {
+            return Err(format!("the topic's partitions are 0 to {}", all.len().max(1) - 1).into());
+        }
+        let wanted = topic.shared(wanted);
+        Ok((topic, wanted))
+    }
+
+    /// Those of the partitions that are this reader's.
+    fn shared(&self, partitions: &[i32]) -> Vec<i32> {
+        let (k, n) = self.settings.share.unwrap_or((0, 1));
+        let is_own = |partition: &i32| partition.unsigned_abs().checked_rem(n) == Some(k);
+        partitions.iter().copied().filter(is_own).collect()
+    }
+
     fn list(
         &self,
         offsets: impl Iterator<Item = (i32, Offset)>,
@@ -114,6 +152,9 @@ impl Topic<'_> {
         place: Offset,
         timeout: Duration,
     ) -> Result<Offsets, Failure> {
+        if partitions.is_empty() {
+            return Ok(Offsets::new());
+        }
         let list = self.list(partitions.iter().map(|&partition| (partition, place)))?;
         Ok(numbers(&self.consumer.offsets_for_times(list, timeout)?))
     }
@@ -123,6 +164,12 @@ impl Topic<'_> {
             Start::Beginning => self.find(partitions, Offset::Beginning, TIMEOUT)?,
             Start::Offset(offset) => partitions.iter().map(|&it| (it, offset)).collect(),
             Start::End | Start::Time(_) => self.find(partitions, Offset::End, TIMEOUT)?,
+            Start::Last => {
+                let firsts = self.find(partitions, Offset::Beginning, TIMEOUT)?;
+                let ends = self.find(partitions, Offset::End, TIMEOUT)?;
+                let last = |(it, end): (i32, i64)| Some((it, (end - 1).max(*firsts.get(&it)?)));
+                ends.into_iter().filter_map(last).collect()
+            }
         };
         if let Start::Time(time) = start {
             starts.extend(self.find(
@@ -131,12 +178,15 @@ impl Topic<'_> {
                 TIMEOUT,
             )?);
         }
-        if self.settings.group.is_some() {
+        if self.settings.group.is_some() && !matches!(start, Start::Last) && !partitions.is_empty()
+        {
             let list = self.list(partitions.iter().map(|&it| (it, Offset::Invalid)))?;
             starts.extend(numbers(
                 &self.consumer.committed_offsets(list, 3 * TIMEOUT)?,
             ));
         }
+        let resumed = self.settings.resume.iter();
+        starts.extend(resumed.filter(|it| partitions.contains(it.0)));
         match partitions.iter().find(|it| !starts.contains_key(it)) {
             Some(partition) => Err(format!("partition {partition} has no leader").into()),
             None => Ok(starts),
@@ -187,7 +237,8 @@ impl Topic<'_> {
             );
             if self.settings.partitions.is_none() && count % PROBES_PER_SEARCH == 0 {
                 let all = partitions(self.consumer.client(), &self.settings.topic, 5 * PROBE);
-                if let Some(all) = all.ok().flatten().filter(|all| all.len() > known.len()) {
+                let all = all.ok().flatten().map(|all| self.shared(&all));
+                if let Some(all) = all.filter(|all| all.len() > known.len()) {
                     found.push(Finding::Partitions(all.clone()));
                     known = all;
                 }
@@ -250,6 +301,8 @@ impl Reading<'_> {
         match finding {
             Finding::Failed(failure) => return Err(failure),
             Finding::Partitions(all) => self.add(&all, Start::Beginning, out)?,
+            // A share with no partition yet keeps no window open.
+            Finding::Ends(time, _) if self.next.is_empty() => out.partition_caught_up(0, time)?,
             Finding::Ends(time, ends) => {
                 // The client's position is past the markers of transactions too.
                 let positions = numbers(&self.topic.consumer.position()?);
@@ -315,44 +368,25 @@ impl Reading<'_> {
 }
 
 pub(crate) fn read(settings: &KafkaSettings, out: &mut Feed<KafkaMessage>) -> DoResult {
-    // Assigning needs a group's name, though it joins none.
-    let group = settings.group.as_deref().unwrap_or("beamcell");
-    let defaults = [
-        // A question to the broker waits behind a fetch.
-        ("fetch.wait.max.ms", "50"),
-        ("fetch.queue.backoff.ms", "5"),
-        ("reconnect.backoff.max.ms", "1000"),
-    ];
-    let fixed = [
-        ("group.id", group),
-        ("enable.auto.commit", "false"),
-        ("enable.auto.offset.store", "false"),
-        ("auto.offset.reset", "error"),
-    ];
-    let topic = Topic {
-        consumer: connect(settings, &defaults, &fixed)?,
-        durable: Arc::default(),
-        settings,
-    };
-    let poll = || drop(topic.consumer.poll(Duration::ZERO));
-    let all = first_partitions(topic.consumer.client(), &settings.topic, poll)?;
-    let wanted = settings.partitions.as_ref().unwrap_or(&all);
-    if wanted.is_empty() || wanted.iter().any(|it| !all.contains(it)) {
-        return Err(format!("the topic's partitions are 0 to {}", all.len().max(1) - 1).into());
-    }
+    let (topic, wanted) = Topic::open(settings)?;
     let mut reading = Reading {
         topic: &topic,
         next: Vec::new(),
         has_news: false,
     };
-    reading.add(wanted, settings.start, out)?;
+    reading.add(&wanted, settings.start, out)?;
     let ((found, findings), (stop, stopped)) = (mpsc::channel(), mpsc::channel());
     let outcome = std::thread::scope(|scope| {
         let (topic, _stop) = (&topic, stop);
-        scope.spawn(move || topic.probe(wanted.clone(), &found, &stopped));
+        scope.spawn(move || topic.probe(wanted, &found, &stopped));
         reading.run(&findings, out)
     });
     reading.ask_to_commit(out);
     out.settle();
     topic.commit().and(outcome)
+}
+
+pub(crate) fn starts(settings: &KafkaSettings) -> Result<Offsets, Failure> {
+    let (topic, wanted) = Topic::open(settings)?;
+    topic.starts(&wanted, settings.start)
 }

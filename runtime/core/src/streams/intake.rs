@@ -20,14 +20,28 @@ const HEARTBEAT: Duration = Duration::from_millis(50);
 /// Sources wait while this many ticks do.
 const QUEUE: usize = 4;
 
-type Acknowledge = Box<dyn FnOnce() + Send>;
+/// Tells a source that all that it had emitted is safe. To drop it tells nothing.
+pub(crate) type Acknowledge = Box<dyn FnOnce() + Send>;
 
 /// Where ticks go.
 pub(crate) trait Outlet: Send + 'static {
+    /// Whether a tick is safe once it is appended and synced. If not, only its reader can tell.
+    const IS_DURABLE: bool = true;
+
     fn append(&mut self, tick: Vec<u8>) -> Result<()>;
     /// Makes all that was appended durable.
     fn sync(&mut self) -> Result<()>;
     fn finish(self, end: &End) -> Result<()>;
+
+    /// Appends ticks, and sees to the acknowledgements that wait for them and for those before.
+    fn deliver(&mut self, ticks: VecDeque<Vec<u8>>, waiting: Vec<Acknowledge>) -> Result<()> {
+        ticks.into_iter().try_for_each(|tick| self.append(tick))?;
+        if !waiting.is_empty() {
+            self.sync()?;
+            let _ = failure::catch(|| waiting.into_iter().for_each(|it| it()));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +68,7 @@ struct State {
     /// Whether any source has asked to hear when its elements are durable.
     acknowledges: bool,
     end: Option<End>,
-    /// Once the outlet is closed, whether all that was fed is in it.
+    /// Once the outlet is closed, whether all that was fed is safe in it.
     is_whole: Option<bool>,
     /// For each source, whether it has used its feed, and whether it has returned.
     is_connected: Vec<bool>,
@@ -119,7 +133,7 @@ impl Intake {
         self.changed.notify_all();
     }
 
-    fn write(&self, mut outlet: impl Outlet) {
+    fn write<O: Outlet>(&self, mut outlet: O) {
         let mut last = Instant::now();
         let written = loop {
             let mut state = self.state.lock();
@@ -134,7 +148,8 @@ impl Intake {
             let (is_last, elapsed) = (state.end.is_some(), last.elapsed());
             let has_news = !state.draft.is_empty();
             let is_due = elapsed >= TICK || is_last || !state.acknowledgements.is_empty();
-            if has_news && is_due || elapsed >= HEARTBEAT {
+            let needs_carrier = !O::IS_DURABLE && !state.acknowledgements.is_empty();
+            if has_news && is_due || needs_carrier || elapsed >= HEARTBEAT {
                 state.seal();
             }
             let ticks = std::mem::take(&mut state.queue);
@@ -145,13 +160,7 @@ impl Intake {
             if !ticks.is_empty() {
                 last = Instant::now();
             }
-            let mut written = ticks.into_iter().try_for_each(|tick| outlet.append(tick));
-            if !acknowledgements.is_empty() {
-                written = written.and_then(|()| outlet.sync());
-            }
-            if written.is_ok() {
-                let _ = failure::catch(|| acknowledgements.into_iter().for_each(|it| it()));
-            }
+            let written = outlet.deliver(ticks, acknowledgements);
             if is_last || written.is_err() {
                 break written;
             }
@@ -170,7 +179,7 @@ impl Intake {
             } else {
                 Ok(())
             };
-            written.and(synced).and(outlet.finish(&end)).is_ok()
+            written.and(synced).and(outlet.finish(&end)).is_ok() && O::IS_DURABLE
         });
         let late = std::mem::take(&mut state.acknowledgements);
         let _ = failure::catch(|| late.into_iter().filter(|_| is_whole).for_each(|it| it()));

@@ -9,7 +9,7 @@
 pub(crate) mod brokers;
 pub(crate) mod event_time;
 mod feed;
-mod intake;
+pub(crate) mod intake;
 pub(crate) mod recording;
 pub(crate) mod source;
 mod sources;

@@ -1,5 +1,6 @@
 //! What an unbounded source is, to its author and to the engine.
 
+use super::brokers::KafkaSettings;
 use super::feed::{Feed, Port};
 use super::recording::log::SourceInfo;
 use crate::batch::{Elements, elements_of};
@@ -75,6 +76,8 @@ pub(crate) struct Live {
     pub read: Box<Read>,
     /// Whether it needs the `connectors` library.
     pub is_broker: bool,
+    /// If it reads Kafka, how.
+    pub kafka: Option<KafkaSettings>,
 }
 
 impl Live {
@@ -90,6 +93,7 @@ impl Live {
             info: SourceInfo { element, ..info },
             read: Box::new(move |port| read(&mut Feed::new(port))),
             is_broker: false,
+            kafka: None,
         }
     }
 

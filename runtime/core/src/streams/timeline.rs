@@ -1,6 +1,6 @@
 //! The ticks that one run reads: from a recording, from a saved one, or straight from the sources.
 
-use super::intake::{Intake, Limits, Outlet};
+use super::intake::{Acknowledge, Intake, Limits, Outlet};
 use super::recording::log::{End, Header, Next, Reader, SourceInfo};
 use super::recording::{self, Recording};
 use super::source::{Live, Stream};
@@ -8,6 +8,7 @@ use super::tick::Tick;
 use crate::graph::lineage::Ancestry;
 use crate::graph::{Graph, Transform};
 use crate::{Error, Pipeline, Result, Timestamp};
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
@@ -103,10 +104,23 @@ impl Wish {
     }
 }
 
+/// A tick, with the acknowledgements that wait for it and for those before.
+type Parcel = (Vec<u8>, Vec<Acknowledge>);
+
 /// Ticks on their way to a live run. The sources wait while it is behind.
-impl Outlet for SyncSender<Vec<u8>> {
+impl Outlet for SyncSender<Parcel> {
+    const IS_DURABLE: bool = false;
+
     fn append(&mut self, tick: Vec<u8>) -> Result<()> {
-        self.send(tick).map_err(|_| Error::Interrupted)
+        self.send((tick, Vec::new()))
+            .map_err(|_| Error::Interrupted)
+    }
+
+    fn deliver(&mut self, mut ticks: VecDeque<Vec<u8>>, waiting: Vec<Acknowledge>) -> Result<()> {
+        let last = ticks.pop_back();
+        ticks.into_iter().try_for_each(|tick| self.append(tick))?;
+        let sent = last.map_or(Ok(()), |tick| self.send((tick, waiting)));
+        sent.map_err(|_| Error::Interrupted)
     }
 
     fn sync(&mut self) -> Result<()> {
@@ -120,7 +134,7 @@ impl Outlet for SyncSender<Vec<u8>> {
 
 enum Ticks {
     Log(Reader),
-    Channel(Receiver<Vec<u8>>),
+    Channel(Receiver<Parcel>),
     Closed,
 }
 
@@ -137,6 +151,8 @@ pub(crate) struct Timeline {
     /// Whether the run has seen the recording being made.
     has_followed: bool,
     has_elements: bool,
+    /// Those that came with the ticks so far.
+    acknowledgements: Vec<Acknowledge>,
     /// What the user has to be told, besides why it ended.
     pub notes: Vec<String>,
 }
@@ -159,6 +175,7 @@ impl Timeline {
             own: None,
             has_followed: false,
             has_elements: false,
+            acknowledgements: Vec::new(),
         }
     }
 
@@ -191,7 +208,9 @@ impl Timeline {
         Ok(timeline)
     }
 
-    fn of_sources(sources: &[Arc<Live>]) -> Result<Timeline> {
+    /// Starts the sources, which stop when this is dropped. Nothing is recorded, and nothing is
+    /// acknowledged but through [`take_acknowledgements`](Self::take_acknowledgements).
+    pub(crate) fn of_sources(sources: &[Arc<Live>]) -> Result<Timeline> {
         recording::load_libraries(sources)?;
         let (sender, ticks) = mpsc::sync_channel(2);
         let limits = Limits {
@@ -201,7 +220,13 @@ impl Timeline {
         let mut timeline = Timeline::new(Ticks::Channel(ticks), Header::of(sources));
         timeline.own = Some(Intake::start(sources, limits, sender)).inspect(recording::watch);
         (timeline.intake, timeline.has_followed) = (timeline.own.clone(), true);
-        Ok(timeline)
+        Ok(timeline.with_sources(sources.iter().map(|it| it.identity).collect()))
+    }
+
+    /// The acknowledgements that cover only ticks that [`next`](Self::next) has returned, in order.
+    /// The caller calls them once those are safe, or drops them. Nothing waits for either.
+    pub fn take_acknowledgements(&mut self) -> Vec<Acknowledge> {
+        std::mem::take(&mut self.acknowledgements)
     }
 
     /// The position of the stream's source in this timeline, if it has it.
@@ -244,7 +269,11 @@ impl Timeline {
                 },
                 Ticks::Channel(ticks) => match ticks.recv_timeout(10 * POLL) {
                     Err(RecvTimeoutError::Disconnected) => break End::Cut,
-                    received => received.ok(),
+                    Err(RecvTimeoutError::Timeout) => None,
+                    Ok((tick, waiting)) => {
+                        self.acknowledgements.extend(waiting);
+                        Some(tick)
+                    }
                 },
                 Ticks::Closed => break End::Cut,
             };

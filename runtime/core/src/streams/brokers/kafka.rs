@@ -80,6 +80,8 @@ pub enum Start {
     End,
     Time(Timestamp),
     Offset(i64),
+    /// At the last offset in use, whatever the group has. That may hold a transaction's marker.
+    Last,
 }
 
 #[derive(Clone, Serialize)]
@@ -93,6 +95,36 @@ pub struct KafkaSettings {
     /// librdkafka's settings, which may hold credentials.
     #[serde(skip)]
     pub config: BTreeMap<String, String>,
+    /// By partition, the next offset to read. It wins over `start` and the group's offsets.
+    #[serde(skip)]
+    pub resume: BTreeMap<i32, i64>,
+    /// With `(k, n)`, only the partitions with `p % n == k` are read, new ones included.
+    #[serde(skip)]
+    pub share: Option<(u32, u32)>,
+}
+
+impl KafkaSettings {
+    /// The source that reads with these settings. `resume` and `share` are no part of its identity.
+    pub(crate) fn source(self) -> Live {
+        let info = SourceInfo {
+            name: self.name(),
+            lag: Some(LAG),
+            consumes: self.consumes,
+            ..SourceInfo::default()
+        };
+        let identity = serde_json::json!([self, self.config.get("isolation.level")]);
+        Live {
+            is_broker: true,
+            kafka: Some(self.clone()),
+            ..Live::new(info, &identity.to_string(), move |out| {
+                connectors()?.read_kafka(&self, out)
+            })
+        }
+    }
+
+    fn name(&self) -> String {
+        format!("Kafka {}/{}", self.brokers, self.topic)
+    }
 }
 
 /// A Kafka topic, and how to read or write it. Reading commits no offsets and joins no group, unless
@@ -118,6 +150,8 @@ impl Kafka {
             group: None,
             consumes: false,
             config: BTreeMap::new(),
+            resume: BTreeMap::new(),
+            share: None,
         };
         Kafka {
             settings,
@@ -215,7 +249,7 @@ impl Kafka {
 /// Leaves out the properties.
 impl fmt::Debug for Kafka {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Kafka {}/{}", self.settings.brokers, self.settings.topic)
+        f.write_str(&self.settings.name())
     }
 }
 
@@ -224,22 +258,12 @@ impl Pipeline {
     /// the slowest.
     #[track_caller]
     pub fn read_kafka(self, kafka: Kafka) -> PCollection<KafkaMessage> {
-        let (name, settings) = (format!("{kafka:?}"), kafka.settings);
+        let settings = kafka.settings;
         if settings.consumes && settings.group.is_none() {
             let message = "`.consume()` commits the offsets of a group; name it with `.group(..)`";
             return or_fail(Err(Error::Invalid(message.into())));
         }
-        let info = SourceInfo {
-            name,
-            lag: Some(LAG),
-            consumes: settings.consumes,
-            ..SourceInfo::default()
-        };
-        let identity = serde_json::json!([settings, settings.config.get("isolation.level")]);
-        let live = Live::new(info, &identity.to_string(), move |out| {
-            connectors()?.read_kafka(&settings, out)
-        });
-        add_source(self, live, kafka.event_time)
+        add_source(self, settings.source(), kafka.event_time)
     }
 }
 

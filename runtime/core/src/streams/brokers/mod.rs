@@ -14,10 +14,13 @@ use super::source::Live;
 use crate::batch::elements_of;
 use crate::extension::Library;
 use crate::{DoResult, Element, Feed, PCollection, Pipeline, Result};
+use std::collections::BTreeMap;
 
 /// What the `connectors` library adds.
 pub trait Connectors: Sync {
     fn read_kafka(&self, settings: &KafkaSettings, out: &mut Feed<KafkaMessage>) -> DoResult;
+    /// The offset at which a read would start now, for each partition that it wants.
+    fn kafka_starts(&self, settings: &KafkaSettings) -> Result<BTreeMap<i32, i64>>;
     fn read_pubsub(&self, settings: &PubSubSettings, out: &mut Feed<PubSubMessage>) -> DoResult;
     fn write_kafka(&self, settings: &KafkaSettings) -> Result<Box<dyn Publisher<KafkaMessage>>>;
     fn write_pubsub(&self, settings: &PubSubSettings) -> Result<Box<dyn Publisher<PubSubMessage>>>;
