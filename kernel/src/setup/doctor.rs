@@ -3,6 +3,7 @@
 use super::libraries::{Libraries, Part};
 use super::{Home, extension, install, lab};
 use anyhow::{Result, ensure};
+use std::path::Path;
 
 #[derive(Default)]
 struct Report {
@@ -21,7 +22,7 @@ impl Report {
     }
 }
 
-fn path(found: Option<impl AsRef<std::path::Path>>, cure: &str) -> Result<String, String> {
+fn path(found: Option<impl AsRef<Path>>, cure: &str) -> Result<String, String> {
     found
         .map(|path| path.as_ref().display().to_string())
         .ok_or(cure.into())
@@ -35,6 +36,32 @@ fn check_gpu(report: &mut Report) {
     report.check("GPU driver", false, driver.map(|it| it.0));
     let nvrtc = nvrtc.map_err(|why| why.to_string());
     report.check("NVRTC", false, nvrtc.map(|it| it.describe()));
+}
+
+/// What `ib::clusters` and `Runner::prism()` start.
+fn check_runners(report: &mut Report) {
+    let home = std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
+    let java = home.map_or("java".into(), |home| Path::new(&home).join("bin/java"));
+    let programs = [
+        (
+            "Java",
+            java,
+            "Flink needs a JDK 17; on Debian, install openjdk-17-jdk-headless",
+        ),
+        (
+            "Maven",
+            "mvn".into(),
+            "it fetches Flink's jars; on Debian, install maven",
+        ),
+        (
+            "Prism",
+            "prism".into(),
+            "run `go install github.com/apache/beam/sdks/v2/go/cmd/prism@v2.79.0`",
+        ),
+    ];
+    for (what, program, cure) in programs {
+        report.check(what, false, path(which::which(program).ok(), cure));
+    }
 }
 
 pub fn run(home: &Home) -> Result<()> {
@@ -114,6 +141,7 @@ pub fn run(home: &Home) -> Result<()> {
         path(bundle, extension::NEEDS_NODE),
     );
     check_gpu(&mut report);
+    check_runners(&mut report);
     ensure!(
         report.missing == 0,
         "{} of these are missing",

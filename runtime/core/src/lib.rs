@@ -17,6 +17,7 @@
 
 mod batch;
 mod cache;
+mod clusters;
 pub mod coder;
 pub mod columns;
 pub mod display;

@@ -1,1 +1,7 @@
 //! Beam runners.
+
+mod rest;
+
+pub fn register() {
+    rest::register();
+}

@@ -49,15 +49,25 @@ impl ProgressLine {
     }
 
     pub fn update(&mut self, progress: impl FnOnce() -> Progress) {
-        if Instant::now() < self.next_update {
-            return;
+        if Instant::now() >= self.next_update {
+            let progress = progress();
+            let percent = (progress.fraction * 100.0) as u32;
+            let bar = format!("<progress max=\"100\" value=\"{percent}\"></progress>");
+            self.show(&bar, &progress.to_string());
         }
+    }
+
+    /// For a wait of unknown length.
+    pub fn say(&mut self, state: &str) {
+        if Instant::now() >= self.next_update {
+            self.show("<progress></progress>", state);
+        }
+    }
+
+    fn show(&mut self, bar: &str, state: &str) {
         self.next_update = Instant::now() + Duration::from_millis(250);
         self.visible = true;
-        let progress = progress();
-        let percent = (progress.fraction * 100.0) as u32;
-        let text = format!("{}: {progress}", self.title);
-        let bar = format!("<progress max=\"100\" value=\"{percent}\"></progress>");
+        let text = format!("{}: {state}", self.title);
         let html = Some(format!("{bar} {}", encode_text(&text)));
         frontend().display_live(
             self.id,

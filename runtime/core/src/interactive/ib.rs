@@ -9,6 +9,11 @@ pub use super::outline::{PipelineInfo, State, StepInfo};
 pub use crate::options::Options;
 pub use crate::streams::recording::evict_recorded_data;
 
+/// Starts Flink clusters on this machine, and attaches to others.
+pub mod clusters {
+    pub use crate::clusters::api::*;
+}
+
 /// Looks at and controls the recordings of pipelines' unbounded sources.
 pub mod recordings {
     pub use crate::streams::recording::{

@@ -31,7 +31,7 @@ pub enum Engine {
     Embedded,
     /// Any job service, by its `host:port`.
     Portable(String),
-    /// With no endpoint, one is started for the job.
+    /// With no endpoint, one is started, and kept for later jobs.
     Prism(Option<String>),
     /// By the URL of its REST interface. With none, the default cluster.
     Flink(Option<String>),
@@ -75,7 +75,7 @@ impl Runner {
         Runner::of(Engine::Flink(Some(url.into())))
     }
 
-    /// Beam's Prism, which is started for each job from the `prism` on the `PATH`.
+    /// Beam's Prism. The first job starts the `prism` on the `PATH`, which ends with this process.
     pub fn prism() -> Runner {
         Runner::of(Engine::Prism(None))
     }
