@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 pub use crate::io::extension::{Bucket, Bytes, FILES, Files, Object, ParquetFile};
 pub mod portable {
     //! What the `portable` library adds.
+    pub use crate::clusters::rest::{HTTP, Http};
     pub use crate::portable::extension::*;
 }
 pub mod sql {
@@ -34,6 +35,10 @@ impl<T: ?Sized> Library<T> {
 
     pub fn register(&self, library: &'static T) {
         let _ = self.loaded.set(library);
+    }
+
+    pub(crate) fn is_loaded(&self) -> bool {
+        self.loaded.get().is_some()
     }
 
     pub(crate) fn get(&self) -> Result<&'static T> {
