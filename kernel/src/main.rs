@@ -2,6 +2,7 @@
 
 mod analyzer;
 mod compile;
+mod export;
 mod jupyter;
 mod notebook;
 mod session;
@@ -38,6 +39,10 @@ enum Command {
     },
     /// Build the libraries that cells use, and register the kernel with Jupyter
     Install(Location),
+    /// Write a Cargo project that runs a notebook without Jupyter
+    Export(export::Export),
+    /// Run a notebook, or the script that nbconvert made of one, and print its outputs
+    Run { file: PathBuf },
     /// Say what is missing, and how to get it
     Doctor,
     /// Remove what `install` and `lab` made, except notebooks
@@ -68,6 +73,8 @@ fn run() -> Result<()> {
             jupyter_arguments,
         } => setup::lab::run(&home, &dir, &jupyter_arguments),
         Command::Install(location) => setup::install::install(&home, &location),
+        Command::Export(export) => export.run(),
+        Command::Run { file } => jupyter::terminal::run(home, &file),
         Command::Doctor => setup::doctor::run(&home),
         Command::Uninstall => setup::install::uninstall(&home),
         Command::Kernel {

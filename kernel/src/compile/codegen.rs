@@ -89,8 +89,7 @@ impl Unit {
 
     fn collects(&self) -> bool {
         let is_own = self.items.iter().any(|(item, _)| item.key == "collect!");
-        let by_method = self.names.has_member("query") && self.names.has_member("collect");
-        !is_own && (self.names.has_path("collect!") || by_method)
+        !is_own && self.names.collects()
     }
 }
 

@@ -43,6 +43,16 @@ impl Request {
         })
     }
 
+    /// For cells that no client has sent.
+    pub fn own() -> Request {
+        Request {
+            envelope: JupyterMessage::new(untyped("execute_request", json!({})), None),
+            content: json!({}),
+            channel: Channel::Shell,
+            received: Instant::now(),
+        }
+    }
+
     pub fn kind(&self) -> &str {
         &self.envelope.header.msg_type
     }

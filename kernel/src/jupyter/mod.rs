@@ -6,6 +6,7 @@ pub mod history;
 mod message;
 mod outputs;
 mod shell;
+pub mod terminal;
 
 pub use outputs::{Outputs, Stream};
 
@@ -23,7 +24,7 @@ use std::time::Duration;
 use zeromq::{SocketRecv, SocketSend};
 
 /// Parsing a long chain of operators recurses. Only the part of a stack that is used takes memory.
-const SESSION_STACK_BYTES: usize = 1 << 30;
+pub const SESSION_STACK_BYTES: usize = 1 << 30;
 
 pub fn serve(home: Home, connection_file: &Path) -> Result<()> {
     let json = std::fs::read(connection_file);

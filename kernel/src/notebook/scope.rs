@@ -159,20 +159,22 @@ impl Scope {
 
     /// The notebook's types that do not survive serialization, as `type_name` spells them.
     pub fn lossy_types(&self) -> Vec<String> {
-        if !self.items.values().any(is_lossy) {
-            return Vec::new();
-        }
-        let types = self
-            .items
-            .values()
-            .filter(|it| matches!(it.kind, ItemKind::Type { .. }));
-        let holds_lossy = |item: &&Arc<Item>| {
-            is_lossy(item) || self.close(&item.names, |_| false).0.values().any(is_lossy)
-        };
-        let lossy = types.filter(holds_lossy);
+        let lossy = self.lossy_items();
         lossy
             .map(|item| module_of(self.fingerprint(item)))
             .collect()
+    }
+
+    pub fn lossy_items(&self) -> impl Iterator<Item = &Arc<Item>> {
+        let has_any = self.items.values().any(is_lossy);
+        let types = self
+            .items
+            .values()
+            .filter(move |it| has_any && matches!(it.kind, ItemKind::Type { .. }));
+        let holds_lossy = |item: &&Arc<Item>| {
+            is_lossy(item) || self.close(&item.names, |_| false).0.values().any(is_lossy)
+        };
+        types.filter(holds_lossy)
     }
 }
 

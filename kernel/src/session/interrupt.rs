@@ -9,7 +9,11 @@ use nix::unistd::{Pid, getpgrp, setpgid};
 use parking_lot::Mutex;
 use std::time::Instant;
 
-pub struct Interrupt(Mutex<State>);
+pub struct Interrupt {
+    state: Mutex<State>,
+    /// If not, a terminal's Ctrl-C reaches the children by itself.
+    leads_group: bool,
+}
 
 #[derive(Default)]
 struct State {
@@ -27,29 +31,39 @@ impl Interrupt {
         if getpgrp() != Pid::this() {
             setpgid(Pid::this(), Pid::this())?;
         }
-        Ok(Interrupt(Mutex::default()))
+        Ok(Interrupt {
+            leads_group: true,
+            ..Interrupt::in_terminal()
+        })
+    }
+
+    pub fn in_terminal() -> Interrupt {
+        Interrupt {
+            state: Mutex::default(),
+            leads_group: false,
+        }
     }
 
     pub fn raise(&self) {
-        self.0.lock().raised_at = Some(Instant::now());
+        self.state.lock().raised_at = Some(Instant::now());
         self.signal_children();
     }
 
     /// Repeated while a cell is being interrupted, for a process that was only just starting.
     pub fn signal_children(&self) {
-        if self.raised_at().is_some() {
+        if self.leads_group && self.raised_at().is_some() {
             let _ = signal::killpg(Pid::this(), Signal::SIGINT);
         }
     }
 
     /// Says which cell runs, by when it was received. An interrupt since then is meant for it.
     pub fn set_cell(&self, received: Option<Instant>) {
-        self.0.lock().cell = received;
+        self.state.lock().cell = received;
     }
 
     /// When the running cell was interrupted, if it was.
     pub fn raised_at(&self) -> Option<Instant> {
-        let state = self.0.lock();
+        let state = self.state.lock();
         state
             .raised_at
             .filter(|&raised| state.cell.is_some_and(|received| received <= raised))
@@ -57,7 +71,7 @@ impl Interrupt {
 
     /// Whether a cell runs that has not been interrupted.
     pub fn is_cell_running(&self) -> bool {
-        !self.is_raised() && self.0.lock().cell.is_some()
+        !self.is_raised() && self.state.lock().cell.is_some()
     }
 
     pub fn is_raised(&self) -> bool {

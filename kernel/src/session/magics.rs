@@ -15,6 +15,9 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
+/// The crates that need no `:dep`.
+pub const BUILT_IN: [&str; 3] = ["beamcell", "polars", "serde"];
+
 impl Session {
     pub(super) fn run_magic(&mut self, magic: &Magic, source: &Arc<Source>) -> Outcome {
         match magic {
@@ -90,7 +93,7 @@ impl Session {
     }
 
     fn add_crate(&mut self, name: &str, spec: Option<&str>, source: &Arc<Source>) -> Outcome {
-        if ["beamcell", "polars", "serde"].contains(&name) {
+        if BUILT_IN.contains(&name) {
             self.print(
                 Stream::Stdout,
                 &format!("`{name}` is built in, and needs no `:dep`."),
@@ -206,7 +209,7 @@ fn write_file(path: &Path, append: bool, text: &str) -> Result<&'static str> {
 }
 
 /// The name and the `Cargo.toml` entry of the crate in a folder.
-fn local_crate(dir: &Path) -> Result<(String, String)> {
+pub fn local_crate(dir: &Path) -> Result<(String, String)> {
     let path = dir.join("Cargo.toml");
     let text =
         fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;

@@ -13,6 +13,7 @@ mod sql;
 
 pub use error::CellError;
 pub use interrupt::Interrupt;
+pub use magics::{BUILT_IN, local_crate};
 
 use crate::compile::tidy;
 use crate::compile::workspace::Workspace;

@@ -6,7 +6,7 @@ pub mod install;
 pub mod lab;
 pub mod libraries;
 mod part;
-mod sources;
+pub mod sources;
 pub mod toolchain;
 
 use anyhow::{Context, Result};

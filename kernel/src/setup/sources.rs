@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3;
 
 static RUNTIME: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../runtime");
-const MANIFEST: &str = include_str!("../../../Cargo.toml");
-const LOCK: &str = include_str!("../../../Cargo.lock");
+pub const MANIFEST: &str = include_str!("../../../Cargo.toml");
+pub const LOCK: &str = include_str!("../../../Cargo.lock");
 
 /// Every file below `dir`, by its path from the top.
 pub(super) fn files(dir: &Dir<'static>) -> BTreeMap<PathBuf, &'static [u8]> {
@@ -18,6 +18,11 @@ pub(super) fn files(dir: &Dir<'static>) -> BTreeMap<PathBuf, &'static [u8]> {
         DirEntry::File(file) => BTreeMap::from([(file.path().to_owned(), file.contents())]),
     });
     entries.collect()
+}
+
+/// By their paths in the `runtime` folder.
+pub fn runtime() -> BTreeMap<PathBuf, &'static [u8]> {
+    files(&RUNTIME)
 }
 
 /// Changes with any of the source.

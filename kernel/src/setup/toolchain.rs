@@ -20,7 +20,7 @@ pub struct Toolchain {
 }
 
 /// Jupyter is often started from a desktop, whose `PATH` lacks rustup's folder.
-fn tool(name: &str) -> Result<PathBuf> {
+pub fn tool(name: &str) -> Result<PathBuf> {
     let in_rustup =
         || Some(dirs::home_dir()?.join(".cargo/bin").join(name)).filter(|it| it.exists());
     let found = which::which(name).ok().or_else(in_rustup);

@@ -63,6 +63,32 @@ pub enum Part {
 }
 
 impl Item {
+    /// A place within it, in its cell.
+    pub fn start(&self) -> usize {
+        match self.parts.first() {
+            Some(
+                Part::Source(range)
+                | Part::Static {
+                    definition: range, ..
+                },
+            ) => range.start,
+            Some(Part::Text(_, at)) => *at,
+            None => 0,
+        }
+    }
+
+    /// Its code, standing alone.
+    pub fn text(&self) -> String {
+        let parts = self.parts.iter().map(|part| match part {
+            Part::Source(range)
+            | Part::Static {
+                definition: range, ..
+            } => &self.source.text[range.clone()],
+            Part::Text(text, _) => text,
+        });
+        parts.collect()
+    }
+
     /// Whether it is code of the notebook's own that a statement could call.
     pub fn is_function(&self) -> bool {
         matches!(
@@ -146,7 +172,7 @@ pub(super) fn read(node: &syn::Item, source: &Arc<Source>) -> Result<Vec<Arc<Ite
             return Ok(imports);
         }
         I::Impl(it) => match &it.trait_ {
-            Some((_, path, _)) => {
+            Some((path, _)) => {
                 // However its module is spelt, it is the same trait.
                 let name = path.segments.last().map(tokens_of).unwrap_or_default();
                 let header = format!("impl {name} for {}", tokens_of(&it.self_ty));
@@ -442,7 +468,7 @@ impl syn::visit_mut::VisitMut for StaticLifetimes {
         self.visit_type_mut(&mut node.elem);
     }
 
-    fn visit_type_bare_fn_mut(&mut self, _: &mut syn::TypeBareFn) {}
+    fn visit_type_fn_ptr_mut(&mut self, _: &mut syn::TypeFnPtr) {}
 
     fn visit_parenthesized_generic_arguments_mut(
         &mut self,

@@ -50,6 +50,11 @@ impl Names {
         self.has_any(&["Pipeline", "PCollection"])
     }
 
+    /// Whether it seems to make a data frame of a collection.
+    pub fn collects(&self) -> bool {
+        self.has_path("collect!") || self.has_member("query") && self.has_member("collect")
+    }
+
     pub fn chooses_runner(&self) -> bool {
         self.has_any(&["Runner", "clusters", "run_on", "runner"])
     }
@@ -344,7 +349,8 @@ impl<'ast> Visit<'ast> for Finder {
     }
 
     fn visit_use_tree(&mut self, node: &'ast syn::UseTree) {
-        self.names.add(&Names::in_text(&node.to_token_stream().to_string()));
+        self.names
+            .add(&Names::in_text(&node.to_token_stream().to_string()));
     }
 
     fn visit_attribute(&mut self, node: &'ast syn::Attribute) {

@@ -35,7 +35,9 @@ pub fn table(slice: &Slice<'_>) -> TokenStream {
             let slot = &slice.slots[number];
             let variable = &slice.variables[slot.variable];
             let (name, source) = (&variable.name, slot.source.iter());
-            let source = slot.source.map_or(quote!(None), |_| quote!(Some(#(#source)*)));
+            let source = slot
+                .source
+                .map_or(quote!(None), |_| quote!(Some(#(#source)*)));
             let read = quote!(Read { name: #name, slot: #number + 1, source: #source });
             (!variable.holds_graph).then_some(read)
         });
@@ -71,11 +73,13 @@ fn with_travels(slots: usize, body: &TokenStream, more: &TokenStream) -> TokenSt
 pub fn driver(slice: &Slice<'_>) -> TokenStream {
     let statements = slice.statements.iter().enumerate().map(|(index, it)| {
         let slots = slice.slots.iter().enumerate();
-        let carries = slots.filter(|it| it.1.before == index).map(|(number, slot)| {
-            let name = &slice.variables[slot.variable].name;
-            let (variable, travel) = (ident(name), travel(number));
-            quote!(__driver.carry(#number + 1, #name, &#travel, &#variable);)
-        });
+        let carries = slots
+            .filter(|it| it.1.before == index)
+            .map(|(number, slot)| {
+                let name = &slice.variables[slot.variable].name;
+                let (variable, travel) = (ident(name), travel(number));
+                quote!(__driver.carry(#number + 1, #name, &#travel, &#variable);)
+            });
         let node = it.node;
         quote!(#(#carries)* __driver.enter(#index)?; #node)
     });
@@ -131,7 +135,10 @@ fn replayed(slice: &Slice<'_>, index: usize) -> TokenStream {
         None => statement.node.to_token_stream(),
     };
     let values = (statement.reads.iter()).filter(|&&it| !slice.variables[it].holds_graph);
-    let names: Vec<Ident> = values.clone().map(|&it| ident(&slice.variables[it].name)).collect();
+    let names: Vec<Ident> = values
+        .clone()
+        .map(|&it| ident(&slice.variables[it].name))
+        .collect();
     let (condition, fill) = match statement.role {
         // Nothing is borrow-checked after a panic.
         Role::Never => {
@@ -156,7 +163,8 @@ fn replayed(slice: &Slice<'_>, index: usize) -> TokenStream {
                 other => (other, quote!(_)),
             };
             let typed = quote!(let mut #(#bound)*: ::core::option::Option<#declared>);
-            let is_lone = matches!(pattern, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
+            let is_lone =
+                matches!(pattern, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
             match &local.init {
                 None if is_lone => quote!(#typed = #none;),
                 None => quote!(#(let mut #bound = #none;)*),
@@ -166,7 +174,10 @@ fn replayed(slice: &Slice<'_>, index: usize) -> TokenStream {
                     quote!(#typed = if #condition { #fill #some(#value) } else { #none };)
                 }
                 Some(_) => {
-                    let own = statement.binds.clone().map(|it| ident(&slice.variables[it].name));
+                    let own = statement
+                        .binds
+                        .clone()
+                        .map(|it| ident(&slice.variables[it].name));
                     quote! {
                         #(let mut #bound = #none;)*
                         if #condition { #fill #code #(#bound = #some(#own);)* }

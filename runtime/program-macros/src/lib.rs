@@ -41,7 +41,9 @@ impl Arguments {
         fn list<T: Parse>(input: syn::parse::ParseStream<'_>) -> syn::Result<Vec<T>> {
             let within;
             syn::parenthesized!(within in input);
-            Ok(Vec::from_iter(Punctuated::<T, Token![,]>::parse_terminated(&within)?))
+            Ok(Vec::from_iter(
+                Punctuated::<T, Token![,]>::parse_terminated(&within)?,
+            ))
         }
         match &*meta.path.require_ident()?.to_string() {
             "libraries" => self.libraries = list(meta.input)?,
@@ -79,8 +81,8 @@ fn expand(
 
     let graph: Vec<String> = arguments.graph.iter().map(Ident::to_string).collect();
     let slice = slice::Slice::of(&nodes, &graph, !arguments.no_worker);
-    let chooses_runner = arguments.chooses_runner
-        || (slice.statements.iter()).any(|it| it.names.chooses_runner());
+    let chooses_runner =
+        arguments.chooses_runner || (slice.statements.iter()).any(|it| it.names.chooses_runner());
     let (table, driver) = (copies::table(&slice), copies::driver(&slice));
     let worker = match arguments.no_worker {
         true => quote!(None),

@@ -114,7 +114,10 @@ impl<'a> Slice<'a> {
             let Statement { names, effects, .. } = &*statement;
             let is_builder = |name: &String| builders.contains(name) || name == "Pipeline";
             let held = statement.reads.iter().map(|&it| &variables[it]);
-            let held: Vec<&String> = held.filter(|it| it.holds_graph).map(|it| &it.name).collect();
+            let held: Vec<&String> = held
+                .filter(|it| it.holds_graph)
+                .map(|it| &it.name)
+                .collect();
             let is_graphs = |name: &String| held.contains(&name) || is_builder(name);
             let has_graph = names.is_about_graph()
                 || names.has_member("sql") && names.has_member("query")
@@ -122,7 +125,9 @@ impl<'a> Slice<'a> {
             // As in `p.create(other.to_vec()?)`, a collection may be made of what was taken.
             let is_collection = effects.root.as_ref().is_some_and(is_graphs);
             let only_takes = effects.ends_in_run || effects.takes && !is_collection;
-            let is_adopted = variables[statement.binds.clone()].iter().any(|it| it.is_adopted);
+            let is_adopted = variables[statement.binds.clone()]
+                .iter()
+                .any(|it| it.is_adopted);
             statement.role = match statement.node {
                 Stmt::Item(_) => Role::Never,
                 _ if is_adopted => Role::Graph,
@@ -133,7 +138,11 @@ impl<'a> Slice<'a> {
             for variable in &mut variables[statement.binds.clone()] {
                 variable.holds_graph = statement.role == Role::Graph;
             }
-            for &read in statement.reads.iter().filter(|_| statement.role == Role::Graph) {
+            for &read in statement
+                .reads
+                .iter()
+                .filter(|_| statement.role == Role::Graph)
+            {
                 let variable = &mut variables[read];
                 let is_changed = variable.mutable && effects.changes.contains(&variable.name);
                 if is_changed && !variable.holds_graph {
@@ -180,7 +189,8 @@ impl<'a> Slice<'a> {
         }
         let between = self.statements[variable.statement + 1..reader].iter();
         let mut others = between.filter(|it| {
-            let only_looks = it.effects.only_prints || shown(it.node).is_some() && !variable.mutable;
+            let only_looks =
+                it.effects.only_prints || shown(it.node).is_some() && !variable.mutable;
             it.reads.contains(&number) && it.role != Role::Graph && !only_looks
         });
         let is_untouched = others.clone().next().is_none() && !variable.mutable;

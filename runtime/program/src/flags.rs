@@ -54,8 +54,12 @@ fn command(own: &[&'static str]) -> Command {
             flag("environment_type", "TYPE", "How workers start"),
             &["LOOPBACK", "PROCESS", "DOCKER"],
         ),
-        flag("environment_config", "TEXT", "An image, or {\"command\": ..}")
-            .requires("environment_type"),
+        flag(
+            "environment_config",
+            "TEXT",
+            "An image, or {\"command\": ..}",
+        )
+        .requires("environment_type"),
         flag("runner_option", "NAME=VALUE", "Any other of Beam's options")
             .action(ArgAction::Append),
         switch("no_show", "Skips `show!`, and what cells ended with"),
@@ -66,7 +70,10 @@ fn command(own: &[&'static str]) -> Command {
         if name == "help" || command.get_arguments().any(|it| it.get_id() == name) {
             return command;
         }
-        let own = Arg::new(name).long(name).value_name("VALUE").num_args(0..=1);
+        let own = Arg::new(name)
+            .long(name)
+            .value_name("VALUE")
+            .num_args(0..=1);
         let own = own.allow_negative_numbers(true);
         command.arg(own.help_heading("The pipeline's own options"))
     })
@@ -132,7 +139,10 @@ fn runner(matches: &ArgMatches) -> Result<Runner, String> {
     for (flag, value) in CLOUD.iter().filter_map(|it| Some((it.0, text(it.0)?))) {
         runner = runner.option(flag, value);
     }
-    for option in matches.get_many::<String>("runner_option").unwrap_or_default() {
+    for option in matches
+        .get_many::<String>("runner_option")
+        .unwrap_or_default()
+    {
         let (name, value) = (option.split_once('='))
             .ok_or_else(|| format!("write --runner_option {option}=VALUE"))?;
         runner = runner.option(name, value);

@@ -35,6 +35,8 @@ pub struct Program {
 impl Program {
     pub fn start(&'static self) -> ExitCode {
         self.libraries.iter().for_each(|register| register());
+        #[cfg(feature = "runners")]
+        beamcell_portable::register();
         edits::refuse_spill(self.lossy_types.iter().map(|&it| it.into()).collect());
         if worker::is_worker() {
             worker::serve(&mut || self.replay().map_err(|failure| failure.0));

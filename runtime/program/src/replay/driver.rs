@@ -62,7 +62,10 @@ impl Driver {
             runs[index] |= statement.role == Role::Graph;
             runs[index] |= statement.role == Role::Launch && launches(index);
             if runs[index] {
-                let made_again = statement.reads.iter().filter(|it| !self.slots[it.slot].is_plain);
+                let made_again = statement
+                    .reads
+                    .iter()
+                    .filter(|it| !self.slots[it.slot].is_plain);
                 (made_again.filter_map(|it| it.source)).for_each(|source| runs[source] = true);
             }
         }
