@@ -58,7 +58,7 @@ pub fn write(notebook: &Notebook, needs: &Needs) -> Result<String> {
 
 fn own_imports(notebook: &Notebook, needs: &Needs) -> String {
     let mut text = String::from("use beamcell::prelude::*;\nuse beamcell_program::show_last;\n");
-    text += "// It replaces `malloc`.\nuse mimalloc as _;\n";
+    text += "use mimalloc as _; // It replaces `malloc`.\n";
     // In a cell, the prelude's names win over those of a glob.
     if notebook.items().any(|item| item.key.ends_with('*')) {
         let names = notebook.names();

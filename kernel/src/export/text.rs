@@ -6,6 +6,8 @@ use anyhow::{Context, Result, ensure};
 use std::io::{Seek, Write};
 use std::process::Command;
 
+const COMMENT_WIDTH: usize = 93;
+
 /// rustc refuses these in source: a lone carriage return, and what turns the text's direction.
 fn is_hidden(c: char) -> bool {
     c.is_control() && !"\n\t".contains(c)
@@ -25,12 +27,26 @@ pub fn literal(text: &str) -> String {
     }
 }
 
+/// Markdown has a paragraph on one line, so long ones are wrapped, other than in tables and code.
 pub fn comment(text: &str) -> String {
-    let visible = |line: &str| line.replace(is_hidden, "\u{fffd}");
-    let lines = text.trim_matches('\n').lines();
-    lines
-        .map(|line| format!("// {}", visible(line)).trim_end().to_owned() + "\n")
-        .collect()
+    let (mut comment, mut is_code) = (String::new(), false);
+    for line in text.trim_matches('\n').lines() {
+        let line = line.trim_end().replace(is_hidden, "\u{fffd}");
+        is_code ^= line.starts_with("```");
+        let wraps = !is_code && !line.starts_with(['|', ' ']);
+        let mut width = 0;
+        comment += "//";
+        for word in line.split(' ').filter(|_| !line.is_empty()) {
+            if wraps && width > 0 && width + word.chars().count() > COMMENT_WIDTH {
+                comment += "\n//";
+                width = 0;
+            }
+            comment.extend([" ", word]);
+            width += 1 + word.chars().count();
+        }
+        comment += "\n";
+    }
+    comment
 }
 
 pub fn format(source: String) -> String {

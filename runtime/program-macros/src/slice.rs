@@ -111,7 +111,7 @@ impl<'a> Slice<'a> {
     fn give_roles(&mut self, builders: &[String]) -> bool {
         let variables = &mut self.variables;
         for statement in &mut self.statements {
-            let Statement { names, effects, .. } = &*statement;
+            let (names, effects) = (&statement.names, &statement.effects);
             let is_builder = |name: &String| builders.contains(name) || name == "Pipeline";
             let held = statement.reads.iter().map(|&it| &variables[it]);
             let held: Vec<&String> = held

@@ -52,6 +52,15 @@ pub fn query(text: impl AsRef<str>) -> SqlQuery {
     }
 }
 
+/// The pipelines of queries that were given none. A program's pipelines have no names to tell them by.
+static MADE_UP: Mutex<Vec<Pipeline>> = Mutex::new(Vec::new());
+
+fn make_up_pipeline() -> Pipeline {
+    let pipeline = Pipeline::new();
+    MADE_UP.lock().push(pipeline);
+    pipeline
+}
+
 /// A query in the graph. Its inputs are its tables.
 pub(crate) struct Step {
     text: String,
@@ -100,7 +109,8 @@ impl SqlQuery {
         // The last input decides the pipeline, and a table of constants has one of its own.
         self.tables.sort_by_key(|table| {
             let (own, named) = (graph.pipeline(table.1.0), &graph.statements.pipeline_names);
-            named.iter().any(|it| own.as_ref() == Ok(&it.1))
+            let is_made_up = own.as_ref().is_ok_and(|own| MADE_UP.lock().contains(own));
+            (named.iter().any(|it| own.as_ref() == Ok(&it.1)), !is_made_up)
         });
         let (tables, inputs): (Vec<String>, Vec<NodeId>) =
             self.tables.into_iter().map(|it| (it.0, it.1.0)).unzip();
@@ -111,7 +121,7 @@ impl SqlQuery {
         // Later steps are checked against a stream's windows as they are built.
         let can_check = (steps.clone()).any(|it| it.shape.as_ref().is_ok_and(|it| it.is_stream))
             || steps.all(|it| !it.node.element.same_type(&*elements_of::<Row>()));
-        let own = || self.pipeline.unwrap_or_else(Pipeline::new);
+        let own = || self.pipeline.unwrap_or_else(make_up_pipeline);
         let step = Step {
             pipeline: inputs.is_empty().then(own),
             text: self.text,
