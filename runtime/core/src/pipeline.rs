@@ -53,7 +53,8 @@ impl Pipeline {
     /// Runs every sink of the pipeline, and waits. If a step fails, no sink writes anything.
     ///
     /// Streams are read from their sources, never from a recording, until they finish or the run is
-    /// interrupted. Their sinks write each window as it closes.
+    /// interrupted. Their sinks write each window as it closes, and a message is acknowledged once
+    /// they have all that it fed.
     pub fn run(self) -> Result<Metrics> {
         self.run_sinks(true)
     }

@@ -3,7 +3,7 @@
 use super::{Context, TIMEOUT, connect, first_partitions, partitions};
 use crate::Failure;
 use beamcell::extension::{KafkaSettings, Start};
-use beamcell::{DoResult, Feed, KafkaMessage, Timestamp};
+use beamcell::{DoResult, Feed, KafkaMessage, Stopped, Timestamp};
 use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
@@ -18,6 +18,9 @@ use std::time::{Duration, Instant};
 
 /// How often the broker is asked where the partitions end, and offsets are committed.
 const PROBE: Duration = Duration::from_millis(200);
+/// In a live run, each request to commit that still waits puts the next off by this much. A window of a
+/// month then holds about 100,000 of them.
+const SPACING: Duration = Duration::from_micros(500);
 /// After this many probes, it is asked for new partitions too.
 const PROBES_PER_SEARCH: u64 = 10;
 
@@ -64,7 +67,7 @@ impl<'a> Record<'a> {
 struct Topic<'a> {
     consumer: BaseConsumer<Context>,
     settings: &'a KafkaSettings,
-    /// The offsets up to which the recording is durable, if they are yet to be committed.
+    /// The offsets up to which all is safe, if they are yet to be committed.
     durable: Arc<Mutex<Option<Offsets>>>,
 }
 
@@ -181,9 +184,12 @@ impl<'a> Topic<'a> {
         if self.settings.group.is_some() && !matches!(start, Start::Last) && !partitions.is_empty()
         {
             let list = self.list(partitions.iter().map(|&it| (it, Offset::Invalid)))?;
-            starts.extend(numbers(
-                &self.consumer.committed_offsets(list, 3 * TIMEOUT)?,
-            ));
+            let committed = numbers(&self.consumer.committed_offsets(list, 3 * TIMEOUT)?);
+            // The end was where the group first started. A partition that it has no offset for is newer.
+            if self.settings.consumes && matches!(start, Start::End) && !committed.is_empty() {
+                starts = self.find(partitions, Offset::Beginning, TIMEOUT)?;
+            }
+            starts.extend(committed);
         }
         let resumed = self.settings.resume.iter();
         starts.extend(resumed.filter(|it| partitions.contains(it.0)));
@@ -193,7 +199,8 @@ impl<'a> Topic<'a> {
         }
     }
 
-    fn commit(&self) -> Result<(), Failure> {
+    /// With `can_wait`, a failure that may pass leaves the offsets for the next time.
+    fn commit(&self, can_wait: bool) -> Result<(), Failure> {
         let Some(offsets) = self.durable.lock().take() else {
             return Ok(());
         };
@@ -207,13 +214,14 @@ impl<'a> Topic<'a> {
                  be committed; stop them, or leave out `.consume()`"
                     .into())
             }
-            Err(Some(GroupAuthorizationFailed)) => Ok(committed?),
-            // The broker may be away. The next time will do.
-            Err(_) => {
+            Err(code) if can_wait && code != Some(GroupAuthorizationFailed) => {
                 self.durable.lock().get_or_insert(offsets);
                 Ok(())
             }
-            Ok(()) => Ok(()),
+            _ => committed.map_err(|why| {
+                let lost = "the group's offsets were not committed, so the next run starts earlier";
+                format!("{lost}: {why}").into()
+            }),
         }
     }
 
@@ -231,7 +239,7 @@ impl<'a> Topic<'a> {
             let is_connected = !found.is_empty();
             found.extend(
                 is_connected
-                    .then(|| self.commit().err())
+                    .then(|| self.commit(true).err())
                     .flatten()
                     .map(Finding::Failed),
             );
@@ -258,6 +266,7 @@ struct Reading<'a> {
     next: Vec<(i32, i64)>,
     /// Whether there are records that are not yet waiting to be committed.
     has_news: bool,
+    asked: Instant,
 }
 
 impl Reading<'_> {
@@ -293,8 +302,21 @@ impl Reading<'_> {
                 self.topic.durable.clone(),
                 self.next.iter().copied().collect(),
             );
+            self.asked = Instant::now();
             out.when_durable(move || *durable.lock() = Some(offsets));
         }
+    }
+
+    /// A recording is synced for each request, so it gets one for each probe. A live run gets more, so
+    /// that little is read twice after a restart.
+    fn is_time_to_ask(&self, out: &Feed<KafkaMessage>) -> bool {
+        let waiting = u32::try_from(Arc::strong_count(&self.topic.durable)).unwrap_or(u32::MAX);
+        self.asked.elapsed()
+            >= if out.is_live() {
+                SPACING * waiting
+            } else {
+                PROBE
+            }
     }
 
     fn hear(&mut self, finding: Finding, out: &mut Feed<KafkaMessage>) -> DoResult {
@@ -312,7 +334,6 @@ impl Reading<'_> {
                         out.partition_caught_up(index as u32, time)?;
                     }
                 }
-                self.ask_to_commit(out);
             }
         }
         Ok(())
@@ -359,6 +380,9 @@ impl Reading<'_> {
                     break;
                 }
             }
+            if self.is_time_to_ask(out) {
+                self.ask_to_commit(out);
+            }
             out.sleep(Duration::ZERO)?;
             findings
                 .try_iter()
@@ -373,8 +397,15 @@ pub(crate) fn read(settings: &KafkaSettings, out: &mut Feed<KafkaMessage>) -> Do
         topic: &topic,
         next: Vec::new(),
         has_news: false,
+        asked: Instant::now(),
     };
     reading.add(&wanted, settings.start, out)?;
+    // The end moves, so a restart would otherwise skip all that this run reads and does not commit.
+    let is_at_end = matches!(settings.start, Start::End) && settings.resume.is_empty();
+    if settings.consumes && is_at_end && !reading.next.is_empty() {
+        *topic.durable.lock() = Some(reading.next.iter().copied().collect());
+        topic.commit(false)?;
+    }
     let ((found, findings), (stop, stopped)) = (mpsc::channel(), mpsc::channel());
     let outcome = std::thread::scope(|scope| {
         let (topic, _stop) = (&topic, stop);
@@ -383,7 +414,10 @@ pub(crate) fn read(settings: &KafkaSettings, out: &mut Feed<KafkaMessage>) -> Do
     });
     reading.ask_to_commit(out);
     out.settle();
-    topic.commit().and(outcome)
+    match outcome {
+        Err(error) if !error.is::<Stopped>() => topic.commit(true).and(Err(error)),
+        _ => topic.commit(false).and(outcome),
+    }
 }
 
 pub(crate) fn starts(settings: &KafkaSettings) -> Result<Offsets, Failure> {

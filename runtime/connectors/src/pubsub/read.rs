@@ -1,4 +1,4 @@
-//! Reads a subscription, and acknowledges each message once it is durable.
+//! Reads a subscription, and acknowledges each message once it is safe.
 
 use super::mirror::Mirror;
 use super::{client, in_time, runtime};
@@ -8,10 +8,11 @@ use google_cloud_gax::error::rpc::Code;
 use google_cloud_gax::options::RequestOptionsBuilder;
 use google_cloud_gax::retry_policy::NeverRetry;
 use google_cloud_pubsub::client::{Subscriber, SubscriptionAdmin};
-use google_cloud_pubsub::model::Message;
+use google_cloud_pubsub::model::{Message, Subscription};
 use google_cloud_pubsub::subscriber::handler::Handler;
 use google_cloud_pubsub::subscriber::{MessageStream, ShutdownBehavior};
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
@@ -22,6 +23,23 @@ const OLD: Duration = Duration::from_secs(10);
 /// How often the service is asked whether it is there.
 const PROBE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(50);
+/// How long each extension of a lease lasts, and so how long a reader that is killed keeps its messages.
+const EXTENSION: Duration = Duration::from_secs(20);
+/// A live run goes on extending a lease for as long as Pub/Sub can keep a message.
+const RETENTION: Duration = Duration::from_secs(31 * 24 * 60 * 60);
+/// The most that a retry policy delays a message by, unless it says.
+const BACKOFF: Duration = Duration::from_secs(600);
+
+/// Who is told of a message, and when.
+#[derive(Clone, Copy)]
+enum Mode {
+    Recorded,
+    /// A live run's mirror goes when the run does, so there is nothing to wait for.
+    Mirrored,
+    /// A live run holds messages for as long as their windows last. Those that an earlier run held may
+    /// come back until this time.
+    Held(Instant),
+}
 
 enum Event {
     Message(Box<Message>, Handler),
@@ -37,8 +55,9 @@ struct Seen([HashSet<String>; 2]);
 impl Seen {
     const AT_LEAST: usize = 200_000;
 
-    fn is_new(&mut self, id: &str) -> bool {
-        if self.0[0].len() >= Self::AT_LEAST {
+    /// The last `waiting` are not acknowledged yet, and so are the likeliest to come again.
+    fn is_new(&mut self, id: &str, waiting: usize) -> bool {
+        if self.0[0].len() >= Self::AT_LEAST.max(waiting) {
             self.0[1] = std::mem::take(&mut self.0[0]);
         }
         !self.0[1].contains(id) && self.0[0].insert(id.to_owned())
@@ -113,6 +132,7 @@ fn convert(message: Message) -> PubSubMessage {
 fn record(
     runtime: &Runtime,
     mut events: Receiver<Event>,
+    mode: Mode,
     out: &mut Feed<PubSubMessage>,
 ) -> DoResult {
     let (mut seen, mut connected) = (Seen::default(), Timestamp::MIN);
@@ -121,7 +141,12 @@ fn record(
         since: Instant::now(),
         last: Instant::now(),
     };
+    let waiting = Arc::new(());
     loop {
+        // Or new messages would close the windows of those that come back, which would be late.
+        if matches!(mode, Mode::Held(until) if Instant::now() < until) {
+            out.in_backlog()?;
+        }
         let mut batch = Vec::new();
         let _ = runtime.block_on(async { timeout(POLL, events.recv_many(&mut batch, 1000)).await });
         for event in batch {
@@ -133,10 +158,18 @@ fn record(
                     if order.is_backlog(message.publish_time) {
                         out.in_backlog()?;
                     }
-                    if seen.is_new(&message.id) {
+                    if seen.is_new(&message.id, Arc::strong_count(&waiting)) {
                         out.emit(message.publish_time, message)?;
                     }
-                    out.when_durable(move || handler.ack());
+                    if let Mode::Mirrored = mode {
+                        handler.ack();
+                        continue;
+                    }
+                    let counted = waiting.clone();
+                    out.when_durable(move || {
+                        handler.ack();
+                        drop(counted);
+                    });
                 }
             }
         }
@@ -145,6 +178,15 @@ fn record(
             false => out.sleep(Duration::ZERO)?,
         }
     }
+}
+
+/// How long after its reader has gone a message may come back.
+fn return_delay(subscription: Option<Subscription>) -> Duration {
+    let backoff = subscription.and_then(|it| it.retry_policy).map(|policy| {
+        let most = policy.maximum_backoff.map(Duration::try_from);
+        most.and_then(Result::ok).unwrap_or(BACKOFF)
+    });
+    EXTENSION + backoff.unwrap_or_default()
 }
 
 pub(crate) fn read(settings: &PubSubSettings, out: &mut Feed<PubSubMessage>) -> DoResult {
@@ -156,6 +198,7 @@ pub(crate) fn read(settings: &PubSubSettings, out: &mut Feed<PubSubMessage>) -> 
     let name = mirror
         .as_ref()
         .map_or(&settings.path, |mirror| &mirror.name);
+    let mut subscription = None;
     if mirror.is_none() {
         let question = admin.get_subscription().set_subscription(name).send();
         let is_refused = |error: &google_cloud_pubsub::Error| {
@@ -163,17 +206,30 @@ pub(crate) fn read(settings: &PubSubSettings, out: &mut Feed<PubSubMessage>) -> 
                 .status()
                 .is_some_and(|it| it.code == Code::PermissionDenied)
         };
-        runtime.block_on(in_time(async {
+        subscription = runtime.block_on(in_time(async {
             question
                 .await
-                .map(drop)
-                .or_else(|it| if is_refused(&it) { Ok(()) } else { Err(it) })
+                .map(Some)
+                .or_else(|it| if is_refused(&it) { Ok(None) } else { Err(it) })
         }))?;
     }
+    let mode = match (out.is_live(), settings.consumes) {
+        (false, _) => Mode::Recorded,
+        (true, false) => Mode::Mirrored,
+        (true, true) => Mode::Held(Instant::now() + return_delay(subscription)),
+    };
     let stream = runtime.block_on(async {
         let subscribe = subscriber
             .subscribe(name)
-            .set_max_outstanding_messages(20_000);
+            .set_max_lease_extension(EXTENSION);
+        let subscribe = match mode {
+            // With any limit, a window that needs more messages would never close. The run has its own.
+            Mode::Held(_) => subscribe
+                .set_max_outstanding_messages(0)
+                .set_max_outstanding_bytes(0)
+                .set_max_lease(RETENTION),
+            _ => subscribe.set_max_outstanding_messages(20_000),
+        };
         subscribe
             .set_shutdown_behavior(ShutdownBehavior::NackImmediately)
             .build()
@@ -181,7 +237,7 @@ pub(crate) fn read(settings: &PubSubSettings, out: &mut Feed<PubSubMessage>) -> 
     let (shutdown, (sender, events)) = (stream.shutdown_token(), channel(1000));
     runtime.spawn(probe(admin.clone(), name.clone(), sender.clone()));
     runtime.spawn(pull(stream, sender));
-    let outcome = record(&runtime, events, out);
+    let outcome = record(&runtime, events, mode, out);
     out.settle();
     let _ = runtime.block_on(async { timeout(3 * PROBE, shutdown.shutdown()).await });
     outcome

@@ -1,5 +1,6 @@
 //! A run on its own thread, which others watch, wait for or cancel.
 
+use super::delivery::Delivery;
 use super::failure::{self, Stop};
 use super::plan::{Need, Plan};
 use super::schedule::run_plan;
@@ -160,6 +161,7 @@ impl Job {
                 self.check()?;
             }
         };
+        Delivery::new(&plan).check()?;
         let timeline = recorded.map_or_else(|| request.streams.open(), Ok)?;
         let streams = Streams::new(&plan, timeline, request.streams.duration)?;
         self.state.lock().notes = Some(streams.notes());

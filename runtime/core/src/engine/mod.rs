@@ -7,10 +7,13 @@
 
 mod bundles;
 mod capture;
+mod delivery;
 pub(crate) mod emitter;
 pub(crate) mod failure;
 pub(crate) mod figures;
+pub(crate) mod holding;
 pub(crate) mod job;
+mod ledger;
 pub(crate) mod marks;
 pub(crate) mod operator;
 pub(crate) mod ordered;

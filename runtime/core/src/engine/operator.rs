@@ -1,6 +1,7 @@
 //! What the engine asks of sources, element-wise steps and sinks.
 
 use super::emitter::Outlet;
+use super::holding::{Holding, Since};
 use crate::Result;
 use crate::batch::Batch;
 use crate::schema::DataType;
@@ -102,8 +103,11 @@ pub(crate) struct SinkInput {
 /// A sink's output for one run. Dropped without a commit, it leaves no trace but what it has
 /// written of a live stream.
 pub(crate) trait Transaction: ParDo {
-    /// For a live stream, after each round: writes what is complete at this watermark.
+    /// For a live stream, after each round: writes what is complete at this watermark, so that it
+    /// would outlast a crash.
     fn advance(&self, watermark: crate::Timestamp) -> Result<()>;
+    /// What `advance` has left unwritten.
+    fn holding(&self, now: Since) -> Holding;
     /// The stream was cut at this watermark, so what is of later windows is not whole.
     fn cut(&self, _watermark: crate::Timestamp) {}
     /// Does all that can fail, and changes nothing that a reader sees.

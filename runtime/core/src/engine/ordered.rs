@@ -4,6 +4,7 @@
 //! sources, so panes depend on neither the size of batches nor the number of workers.
 
 use super::emitter::Outlet;
+use super::holding::{Holding, Since};
 use super::job::Job;
 use super::operator::{Operator, Order};
 use super::plan::Step;
@@ -35,6 +36,8 @@ pub(crate) trait Ordered: Send {
     fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp>;
     /// How many elements it has dropped as late.
     fn dropped(&self) -> u64;
+    /// What it still needs of a stream's elements, which a live run then does not acknowledge.
+    fn holding(&mut self, now: Since) -> Holding;
 }
 
 pub(crate) struct Barrier {
@@ -63,6 +66,12 @@ impl Barrier {
             order: (0, 0),
             batches: BTreeMap::new(),
         })
+    }
+
+    /// Between rounds, when the buffer is empty.
+    pub(super) fn holding(&self, now: Since) -> Holding {
+        let ordered = self.ordered.as_ref();
+        ordered.map_or_else(Holding::default, |it| it.lock().holding(now))
     }
 
     /// Processes the buffer, then moves the clock. Gives the output and its watermark.
@@ -172,5 +181,9 @@ impl Ordered for Triggered {
 
     fn dropped(&self) -> u64 {
         self.firing.dropped
+    }
+
+    fn holding(&mut self, now: Since) -> Holding {
+        self.firing.holding(now)
     }
 }

@@ -4,6 +4,7 @@
 //! its watermark then ends; a stream gives one tick. A step's outputs have been through all the
 //! steps after it before those see its watermark move.
 
+use super::delivery::Delivery;
 use super::failure;
 use super::job::{Job, Request};
 use super::operator::Splits;
@@ -24,6 +25,8 @@ struct Schedule<'a> {
     plan: &'a Plan,
     job: &'a Job,
     request: &'a Request,
+    /// Before `streams`, whose sources wait to hear the last of it.
+    delivery: Delivery<'a>,
     streams: Streams<'a>,
     /// Of each step's output.
     watermarks: Vec<Timestamp>,
@@ -53,6 +56,7 @@ pub(super) fn run_plan(
         plan,
         job,
         request,
+        delivery: Delivery::new(plan),
         streams,
         watermarks: vec![START.watermark; plan.steps.len()],
         paces: vec![Pace::default(); plan.steps.len()],
@@ -111,11 +115,14 @@ impl Schedule<'_> {
                 self.streams.cut = Some("stopped at `n`".into());
                 return self.stop_short();
             }
-            if self.streams.next(self.job)? {
-                self.round(Round::Clock)?;
+            match self.streams.next(self.job) {
+                Ok(true) => self.round(Round::Clock)?,
+                Ok(false) => {}
+                Err(error) => return self.delivery.survey().and(Err(error)),
             }
             if self.streams.cut.is_none() {
                 self.round(Round::Tick)?;
+                (self.delivery).after_round(self.streams.take_acknowledgements())?;
                 continue;
             }
             let rows = self.plan.steps.iter().map(|step| step.rows.load(Relaxed));
@@ -131,7 +138,7 @@ impl Schedule<'_> {
             }
             self.round(Round::Flush)?;
         }
-        Ok(())
+        self.delivery.finish()
     }
 
     /// Whether a recorded stream is left to read, and every target has the first rows that are wanted.
@@ -152,6 +159,8 @@ impl Schedule<'_> {
     }
 
     fn stop_short(&mut self) -> Result<()> {
+        // Before the sinks discard their open windows.
+        self.delivery.survey()?;
         for index in self.pending() {
             let step = &self.plan.steps[index];
             step.cut_short.store(true, Relaxed);

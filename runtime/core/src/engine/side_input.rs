@@ -1,6 +1,7 @@
 //! Side inputs: a collection gathered by window, and the wait for it.
 
 use super::emitter::Outlet;
+use super::holding::{Holding, Since};
 use super::operator::{Operator, Order};
 use super::ordered::Ordered;
 use super::plan::Step;
@@ -33,6 +34,7 @@ struct Gathered {
     parts: BTreeMap<Order, Box<dyn Elements>>,
     /// Dropped when more elements come.
     built: Option<Built>,
+    since: Since,
 }
 
 impl View {
@@ -60,6 +62,11 @@ impl View {
         if std::mem::replace(&mut *self.forgotten.lock(), time) < time {
             self.windows.lock().retain(|window, _| window.end > time);
         }
+    }
+
+    pub(super) fn holding(&self, now: Since) -> Holding {
+        let mut windows = self.windows.lock();
+        Holding::of(windows.values_mut().map(|it| &mut it.since), now, true)
     }
 
     fn has_forgotten(&self, main: Interval) -> bool {
@@ -146,7 +153,7 @@ pub(super) fn wait(views: Vec<Arc<View>>) -> Box<dyn Ordered> {
 
 struct Waiting {
     views: Vec<Arc<View>>,
-    held: BTreeMap<Interval, Batch>,
+    held: BTreeMap<Interval, (Batch, Since)>,
     dropped: u64,
 }
 
@@ -159,7 +166,8 @@ impl Ordered for Waiting {
             }
             self.held
                 .entry(window)
-                .or_insert_with(|| input.new_empty())
+                .or_insert_with(|| (input.new_empty(), Since::default()))
+                .0
                 .extend_cloned(input, rows);
         }
         Ok(())
@@ -167,18 +175,22 @@ impl Ordered for Waiting {
 
     fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
         let is_ready =
-            |window: &Interval, _: &mut Batch| self.views.iter().all(|it| it.is_ready(*window));
-        for (_, mut batch) in self.held.extract_if(.., is_ready) {
+            |window: &Interval, _: &mut _| self.views.iter().all(|it| it.is_ready(*window));
+        for (_, (mut batch, _)) in self.held.extract_if(.., is_ready) {
             out.append(&mut batch);
         }
         let times = self
             .held
             .values()
-            .flat_map(|batch| (0..batch.len()).map(|row| batch.stamps.time(row)));
+            .flat_map(|(batch, _)| (0..batch.len()).map(|row| batch.stamps.time(row)));
         Ok(times.fold(clock.watermark, Timestamp::min))
     }
 
     fn dropped(&self) -> u64 {
         self.dropped
+    }
+
+    fn holding(&mut self, now: Since) -> Holding {
+        Holding::of(self.held.values_mut().map(|it| &mut it.1), now, false)
     }
 }

@@ -5,6 +5,7 @@ use super::job::Job;
 use super::operator::Splits;
 use super::ordered::START;
 use super::plan::{Plan, Work};
+use crate::streams::intake::Acknowledge;
 use crate::streams::recording::log::End;
 use crate::streams::source::Stream;
 use crate::streams::tick::{self, Mark, Tick};
@@ -135,6 +136,12 @@ impl<'a> Streams<'a> {
             self.cut = end.map(|end| end.to_string());
         }
         Ok(self.processing_time > before)
+    }
+
+    /// Those that cover only the ticks so far, each with its source's identity.
+    pub fn take_acknowledgements(&mut self) -> Vec<(u128, Acknowledge)> {
+        let cursors = self.cursors.iter_mut();
+        (cursors.flat_map(|it| it.timeline.take_acknowledgements_by_source())).collect()
     }
 
     /// What has to be said of the recordings.

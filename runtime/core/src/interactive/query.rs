@@ -177,7 +177,12 @@ impl Query {
 
     pub(crate) fn run_sinks(mut self, is_live: bool) -> Result<Metrics> {
         self.is_live = is_live;
-        let answers = self.run(Need::Preview(0))?;
+        let answers = self.run(Need::Preview(0));
+        // A program may end next. A notebook's sources finish in the background.
+        if is_live && !GRAPH.lock().statements.is_notebook() {
+            crate::streams::recording::wait_for_live_runs();
+        }
+        let answers = answers?;
         let cut = answers.iter().filter(|answer| answer.result.cut_short);
         if let Some(stream) = cut.filter_map(|it| it.result.stream.as_ref()).next() {
             let status = describe(stream);

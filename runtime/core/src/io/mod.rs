@@ -3,6 +3,7 @@
 mod columnar;
 mod csv;
 mod cursor;
+mod drafts;
 pub(crate) mod extension;
 mod files;
 mod formats;

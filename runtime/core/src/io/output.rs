@@ -3,7 +3,7 @@
 use super::extension::{Bucket, FILES, split_url};
 use crate::{Error, Result};
 use std::fs;
-use std::io::ErrorKind::NotFound;
+use std::io::ErrorKind::{InvalidInput, NotFound, Unsupported};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ impl Folder {
         };
         let drafts = fs::create_dir_all(&local).and_then(|()| {
             tempfile::Builder::new()
-                .prefix(".beamcell-")
+                .prefix(super::drafts::PREFIX)
                 .tempdir_in(&local)
         });
         Ok((
@@ -76,6 +76,38 @@ impl Folder {
             None => {
                 fs::rename(draft, self.path(name)).map_err(Error::io("write", &self.path(name)))
             }
+        }
+    }
+
+    /// Places each of the drafts under its own name. They would then outlast a loss of power.
+    pub fn place_durably(&self, drafts: &Path, names: &[String]) -> Result<()> {
+        let sync = |path: &Path| fs::File::open(path)?.sync_all();
+        let failed = Error::io("write to", &self.path);
+        for name in names {
+            let draft = drafts.join(name);
+            if self.is_bucket() {
+                self.place(&draft, name)?;
+                let _ = fs::remove_file(draft);
+            } else {
+                sync(&draft).map_err(&failed)?;
+                self.place(&draft, name)?;
+            }
+        }
+        if self.is_bucket() {
+            return Ok(());
+        }
+        match sync(&self.path) {
+            // Some file systems have no such thing for a folder.
+            Err(error) if !matches!(error.kind(), InvalidInput | Unsupported) => Err(failed(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the folder itself durable, since it and those above it may be new. One that we may not
+    /// read is not.
+    pub fn sync_parents(&self) {
+        for parent in self.path.ancestors().skip(1).filter(|_| !self.is_bucket()) {
+            let _ = fs::File::open(parent).and_then(|it| it.sync_all());
         }
     }
 

@@ -10,12 +10,13 @@ use super::formats::Format;
 use super::output::Folder;
 use super::spool::{Spool, Windows};
 use crate::batch::elements_of;
+use crate::engine::holding::{Holding, Since};
 use crate::engine::operator::{Operator, ParDo, Sink, SinkInput, Transaction};
 use crate::graph::{self, NodeId, Transform};
 use crate::schema::DataType;
 use crate::{Error, Interval, Result, Timestamp};
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -98,6 +99,9 @@ impl Sink for FileSink {
             ));
         }
         let (folder, drafts) = Folder::open(&self.folder)?;
+        if input.is_live {
+            folder.sync_parents();
+        }
         let spool = Spool::new(self.format, drafts.path().into(), self.folder.clone());
         // Even an empty collection has its one file, unless it is in windows, of which it then has none.
         let only = input
@@ -108,6 +112,8 @@ impl Sink for FileSink {
         Ok(Arc::new(Staged {
             sink: self.clone(),
             shards: Mutex::default(),
+            since: Mutex::default(),
+            _claim: super::drafts::claim(drafts.path()),
             input,
             spool,
             folder,
@@ -121,6 +127,9 @@ struct Staged {
     input: SinkInput,
     folder: Folder,
     drafts: tempfile::TempDir,
+    _claim: Option<fs::File>,
+    /// For the spool's windows.
+    since: Mutex<BTreeMap<Interval, Since>>,
     spool: Arc<Spool>,
     /// The names of the drafts, and of the shards that the manifest lists.
     shards: Mutex<(Vec<String>, BTreeSet<String>)>,
@@ -174,8 +183,12 @@ impl Staged {
             &self.input.declared,
         )?;
         // Uploads are not one step, so in a bucket no shard takes the name of an earlier run's. Nor does
-        // one of a live stream, whose earlier data does not come again.
-        let run = if self.folder.is_bucket() || self.input.is_live {
+        // one of a live stream, whose earlier data does not come again. Its tags sort by time, since
+        // only a window's first files are sure to have all of it.
+        let run = if self.input.is_live {
+            let millis = Timestamp::now().as_millis();
+            format!("-{millis:011x}{:08x}", fastrand::u32(..))
+        } else if self.folder.is_bucket() {
             format!("-{:08x}", fastrand::u32(..))
         } else {
             String::new()
@@ -231,8 +244,20 @@ impl Transaction for Staged {
         let mut windows = self.spool.windows.lock();
         let closed = windows.extract_if(.., |&it, _| self.input.window.expiry(it) <= watermark);
         let closed: Windows = closed.collect();
+        if closed.is_empty() {
+            return Ok(());
+        }
+        (self.since.lock()).retain(|window, _| windows.contains_key(window));
         let names = self.draft(closed, &BTreeSet::new())?;
-        (names.iter()).try_for_each(|name| self.folder.place(&self.drafts.path().join(name), name))
+        self.folder.place_durably(self.drafts.path(), &names)
+    }
+
+    fn holding(&self, now: Since) -> Holding {
+        let (windows, mut since) = (self.spool.windows.lock(), self.since.lock());
+        for &window in windows.keys() {
+            since.entry(window).or_default();
+        }
+        Holding::of(since.values_mut(), now, true)
     }
 
     fn cut(&self, watermark: Timestamp) {

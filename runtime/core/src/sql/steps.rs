@@ -4,6 +4,7 @@ use super::Frames;
 use super::extension::{Frame, Groups, Mapped, Rowwise, Start};
 use crate::batch::Batch;
 use crate::engine::emitter::Outlet;
+use crate::engine::holding::{Holding, Since};
 use crate::engine::operator::{Operator, ParDo};
 use crate::engine::ordered::{Ordered, START, Stateful};
 use crate::windows::firing::Firing;
@@ -109,6 +110,11 @@ impl Ordered for Box<dyn Rowwise> {
     fn dropped(&self) -> u64 {
         0
     }
+
+    /// It keeps only bounded inputs.
+    fn holding(&mut self, _: Since) -> Holding {
+        Holding::default()
+    }
 }
 
 pub(super) struct Grouped(pub Start<dyn Groups>);
@@ -162,5 +168,9 @@ impl Ordered for Grouping {
 
     fn dropped(&self) -> u64 {
         self.firing.dropped
+    }
+
+    fn holding(&mut self, now: Since) -> Holding {
+        self.firing.holding(now)
     }
 }

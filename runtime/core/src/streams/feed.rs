@@ -102,13 +102,21 @@ impl<T> Feed<T> {
         self.port.intake.sleep(self.port.source, duration)
     }
 
-    /// Calls `acknowledge`, on another thread, once all that has been emitted is safe on disk. If it
-    /// never is, `acknowledge` is dropped.
+    /// Calls `acknowledge`, on another thread, once all that has been emitted is safe: in the recording's
+    /// file or, in a live run, with the sinks, which may be after the source has returned. If it never
+    /// is, `acknowledge` is dropped. Such functions are called in order.
     pub fn when_durable(&mut self, acknowledge: impl FnOnce() + Send + 'static) {
-        self.port.intake.when_durable(Box::new(acknowledge));
+        (self.port.intake).when_durable(self.port.source, Box::new(acknowledge));
+    }
+
+    /// Whether it feeds a live run, in which an acknowledgement can wait for as long as a window lasts.
+    #[doc(hidden)]
+    pub fn is_live(&self) -> bool {
+        self.port.intake.is_live
     }
 
     /// Waits until each function given to [`when_durable`](Self::when_durable) is called or dropped.
+    /// In a live run, it does not wait for those that open windows hold back.
     pub fn settle(&mut self) {
         self.port.intake.settle();
     }

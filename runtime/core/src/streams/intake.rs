@@ -5,6 +5,7 @@ use super::recording::log::End;
 use super::source::Live;
 use super::tick::{Draft, Mark};
 use crate::coder::Encoder;
+use crate::display::frontend;
 use crate::engine::failure::{self, Stop};
 use crate::{Result, Timestamp};
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -19,9 +20,13 @@ const TICK_BYTES: usize = 1 << 20;
 const HEARTBEAT: Duration = Duration::from_millis(50);
 /// Sources wait while this many ticks do.
 const QUEUE: usize = 4;
+/// How long a stopped source waits for a live run's last acknowledgements.
+const LAST_WORD: Duration = Duration::from_secs(2);
 
 /// Tells a source that all that it had emitted is safe. To drop it tells nothing.
 pub(crate) type Acknowledge = Box<dyn FnOnce() + Send>;
+/// Each with the number of its source.
+pub(super) type Acknowledgements = Vec<(usize, Acknowledge)>;
 
 /// Where ticks go.
 pub(crate) trait Outlet: Send + 'static {
@@ -34,11 +39,11 @@ pub(crate) trait Outlet: Send + 'static {
     fn finish(self, end: &End) -> Result<()>;
 
     /// Appends ticks, and sees to the acknowledgements that wait for them and for those before.
-    fn deliver(&mut self, ticks: VecDeque<Vec<u8>>, waiting: Vec<Acknowledge>) -> Result<()> {
+    fn deliver(&mut self, ticks: VecDeque<Vec<u8>>, waiting: Acknowledgements) -> Result<()> {
         ticks.into_iter().try_for_each(|tick| self.append(tick))?;
         if !waiting.is_empty() {
             self.sync()?;
-            let _ = failure::catch(|| waiting.into_iter().for_each(|it| it()));
+            let _ = failure::catch(|| waiting.into_iter().for_each(|it| it.1()));
         }
         Ok(())
     }
@@ -55,6 +60,8 @@ pub(crate) struct Intake {
     changed: Condvar,
     limits: Limits,
     started: Instant,
+    /// Whether acknowledgements are left to the ticks' reader.
+    pub(super) is_live: bool,
 }
 
 struct State {
@@ -63,7 +70,10 @@ struct State {
     /// Of the ticks so far.
     bytes: u64,
     /// They wait for the draft and the queue to be durable.
-    acknowledgements: Vec<Acknowledge>,
+    acknowledgements: Acknowledgements,
+    /// How many ticks there have been, and how many of them a live reader is done with.
+    sealed: u64,
+    read: u64,
     is_acknowledging: bool,
     /// Whether any source has asked to hear when its elements are durable.
     acknowledges: bool,
@@ -80,17 +90,20 @@ impl State {
         let tick = self.draft.finish(Timestamp::now());
         self.bytes += (tick.len() + super::recording::log::FRAME) as u64;
         self.queue.push_back(tick);
+        self.sealed += 1;
     }
 }
 
 impl Intake {
-    pub fn start(sources: &[Arc<Live>], limits: Limits, outlet: impl Outlet) -> Arc<Intake> {
+    pub fn start<O: Outlet>(sources: &[Arc<Live>], limits: Limits, outlet: O) -> Arc<Intake> {
         let intake = Arc::new(Intake {
             state: Mutex::new(State {
                 draft: Draft::new(sources.len()),
                 queue: VecDeque::new(),
                 bytes: 0,
                 acknowledgements: Vec::new(),
+                sealed: 0,
+                read: 0,
                 is_acknowledging: false,
                 acknowledges: sources.iter().any(|source| source.info.consumes),
                 end: None,
@@ -101,6 +114,7 @@ impl Intake {
             changed: Condvar::new(),
             limits,
             started: Instant::now(),
+            is_live: !O::IS_DURABLE,
         });
         for (index, source) in sources.iter().cloned().enumerate() {
             let intake = intake.clone();
@@ -122,6 +136,10 @@ impl Intake {
             Err(_) => Some("it was cancelled".into()),
         };
         match failure {
+            // Too late to be why it ended, as when the last commit fails.
+            Some(why) if self.is_stopped() && !why.contains(&Stopped.to_string()) => {
+                frontend().warn(&format!("{}, as it stopped: {why}", source.info.name));
+            }
             Some(why) => self.stop(End::Failed(format!("{}: {why}", source.info.name))),
             None => drop(self.mark(index, Mark::Watermark(Timestamp::MAX))),
         }
@@ -182,7 +200,7 @@ impl Intake {
             written.and(synced).and(outlet.finish(&end)).is_ok() && O::IS_DURABLE
         });
         let late = std::mem::take(&mut state.acknowledgements);
-        let _ = failure::catch(|| late.into_iter().filter(|_| is_whole).for_each(|it| it()));
+        let _ = failure::catch(|| late.into_iter().filter(|_| is_whole).for_each(|it| it.1()));
         (state.is_whole, state.is_acknowledging) = (Some(is_whole), false);
         self.changed.notify_all();
     }
@@ -240,19 +258,53 @@ impl Intake {
         state.end.is_none().then_some(()).ok_or(Stopped)
     }
 
-    pub(super) fn when_durable(&self, acknowledge: Acknowledge) {
+    pub(super) fn when_durable(&self, source: usize, acknowledge: Acknowledge) {
         let mut state = self.state.lock();
         state.acknowledges = true;
         match state.is_whole {
-            None => state.acknowledgements.push(acknowledge),
+            None => state.acknowledgements.push((source, acknowledge)),
             Some(true) => MutexGuard::unlocked(&mut state, acknowledge),
             Some(false) => {}
         }
     }
 
     pub(super) fn settle(&self) {
-        let is_pending = |it: &mut State| it.is_acknowledging || !it.acknowledgements.is_empty();
-        self.changed.wait_while(&mut self.state.lock(), is_pending);
+        let (state, changed) = (&mut self.state.lock(), &self.changed);
+        if !self.is_live {
+            return changed.wait_while(state, |it| {
+                it.is_acknowledging || !it.acknowledgements.is_empty()
+            });
+        }
+        // A window may close only once the source goes on, so this waits only for the reader to have
+        // seen them.
+        changed.wait_while(state, |it| {
+            it.end.is_none() && !it.acknowledgements.is_empty()
+        });
+        let sealed = state.sealed;
+        changed.wait_while(state, |it| it.end.is_none() && it.read < sealed);
+        if state.end.is_some() {
+            changed.wait_while_for(state, |it| it.read < u64::MAX, LAST_WORD);
+        }
+    }
+
+    /// Notes how many ticks a live reader is done with, or `u64::MAX` once it has gone.
+    pub(super) fn has_read(&self, ticks: u64) {
+        self.state.lock().read = ticks;
+        self.changed.notify_all();
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.state.lock().end.is_some()
+    }
+
+    /// After a stop: waits for the sources, and warns if one that acknowledges has not finished.
+    pub(super) fn close(&self, timeout: Duration) {
+        if !self.wait_until_closed(timeout) && self.state.lock().acknowledges {
+            frontend().warn(
+                "A source has not finished stopping, so its last acknowledgements may not have \
+                 reached its broker. Those messages would then be read again.",
+            );
+        }
     }
 
     /// The first reason counts.

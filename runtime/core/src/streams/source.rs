@@ -14,6 +14,7 @@ use serde::Serialize;
 use std::any::type_name;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 use xxhash_rust::xxh3::xxh3_128;
 
 /// A stream of your own, for [`Pipeline::read_stream`].
@@ -51,7 +52,7 @@ pub trait UnboundedSource: Serialize + Send + Sync + 'static {
     /// which `?` passes on. To return `Ok` says that the stream is finished, which closes every window.
     fn read(&self, out: &mut Feed<Self::Output>) -> DoResult;
 
-    /// Whether reading takes messages away, so that the recording has the only copy.
+    /// Whether reading takes messages away, so that a recording has the only copy.
     fn consumes(&self) -> bool {
         false
     }
@@ -76,6 +77,8 @@ pub(crate) struct Live {
     pub read: Box<Read>,
     /// Whether it needs the `connectors` library.
     pub is_broker: bool,
+    /// How long a message can be counted on to wait for its acknowledgement, if not for ever.
+    pub lease: Option<Duration>,
     /// If it reads Kafka, how.
     pub kafka: Option<KafkaSettings>,
 }
@@ -93,6 +96,7 @@ impl Live {
             info: SourceInfo { element, ..info },
             read: Box::new(move |port| read(&mut Feed::new(port))),
             is_broker: false,
+            lease: None,
             kafka: None,
         }
     }

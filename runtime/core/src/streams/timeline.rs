@@ -1,6 +1,6 @@
 //! The ticks that one run reads: from a recording, from a saved one, or straight from the sources.
 
-use super::intake::{Acknowledge, Intake, Limits, Outlet};
+use super::intake::{Acknowledge, Acknowledgements, Intake, Limits, Outlet};
 use super::recording::log::{End, Header, Next, Reader, SourceInfo};
 use super::recording::{self, Recording};
 use super::source::{Live, Stream};
@@ -91,21 +91,19 @@ impl Wish {
                 Timeline::of_recording(recording.ok_or(Error::Interrupted)?)?
             }
             false => Timeline::of_recording(recording::open(*pipeline, sources)?)?,
-            true if sources.iter().any(|it| it.info.consumes) => {
-                let recording = recording::start_for_run(*pipeline, sources)?;
-                let intake = recording.intake.clone();
-                let mut timeline = Timeline::of_recording(recording)?;
-                timeline.own = intake;
-                timeline
+            true => {
+                if sources.iter().any(|it| it.info.consumes) {
+                    recording::make_way_for_run(*pipeline);
+                }
+                Timeline::of_sources(sources)?
             }
-            true => Timeline::of_sources(sources)?,
         };
         Ok(Some(timeline.with_sources(identities)))
     }
 }
 
 /// A tick, with the acknowledgements that wait for it and for those before.
-type Parcel = (Vec<u8>, Vec<Acknowledge>);
+type Parcel = (Vec<u8>, Acknowledgements);
 
 /// Ticks on their way to a live run. The sources wait while it is behind.
 impl Outlet for SyncSender<Parcel> {
@@ -116,7 +114,7 @@ impl Outlet for SyncSender<Parcel> {
             .map_err(|_| Error::Interrupted)
     }
 
-    fn deliver(&mut self, mut ticks: VecDeque<Vec<u8>>, waiting: Vec<Acknowledge>) -> Result<()> {
+    fn deliver(&mut self, mut ticks: VecDeque<Vec<u8>>, waiting: Acknowledgements) -> Result<()> {
         let last = ticks.pop_back();
         ticks.into_iter().try_for_each(|tick| self.append(tick))?;
         let sent = last.map_or(Ok(()), |tick| self.send((tick, waiting)));
@@ -152,7 +150,9 @@ pub(crate) struct Timeline {
     has_followed: bool,
     has_elements: bool,
     /// Those that came with the ticks so far.
-    acknowledgements: Vec<Acknowledge>,
+    acknowledgements: Acknowledgements,
+    /// How many ticks it has given.
+    count: u64,
     /// What the user has to be told, besides why it ended.
     pub notes: Vec<String>,
 }
@@ -176,6 +176,7 @@ impl Timeline {
             has_followed: false,
             has_elements: false,
             acknowledgements: Vec::new(),
+            count: 0,
         }
     }
 
@@ -226,7 +227,13 @@ impl Timeline {
     /// The acknowledgements that cover only ticks that [`next`](Self::next) has returned, in order.
     /// The caller calls them once those are safe, or drops them. Nothing waits for either.
     pub fn take_acknowledgements(&mut self) -> Vec<Acknowledge> {
-        std::mem::take(&mut self.acknowledgements)
+        self.acknowledgements.drain(..).map(|it| it.1).collect()
+    }
+
+    /// The same, each with its source's identity.
+    pub fn take_acknowledgements_by_source(&mut self) -> Vec<(u128, Acknowledge)> {
+        let taken = self.acknowledgements.drain(..);
+        taken.map(|it| (self.identities[it.0], it.1)).collect()
     }
 
     /// The position of the stream's source in this timeline, if it has it.
@@ -257,6 +264,7 @@ impl Timeline {
 
     /// Waits for the next tick, until `check` fails.
     pub fn next(&mut self, check: &dyn Fn() -> Result<()>) -> Result<Step> {
+        self.own.iter().for_each(|it| it.has_read(self.count));
         let end = loop {
             let bytes = match &mut self.ticks {
                 Ticks::Log(reader) => match reader.next()? {
@@ -284,6 +292,7 @@ impl Timeline {
             };
             let damaged = || Error::Io("the recording has a tick that is damaged".into());
             let tick = Tick::read(bytes).ok_or_else(damaged)?;
+            self.count += 1;
             self.has_elements |= !tick.blocks.is_empty();
             return Ok(Step::Tick(tick));
         };
@@ -302,6 +311,7 @@ impl Drop for Timeline {
         if let Some(intake) = &self.own {
             intake.stop(End::Stopped);
             self.ticks = Ticks::Closed;
+            intake.has_read(u64::MAX);
         }
     }
 }

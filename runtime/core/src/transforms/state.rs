@@ -2,6 +2,7 @@
 
 use super::par_do::checked;
 use crate::batch::{Batch, elements_of};
+use crate::engine::holding::{Holding, Since};
 use crate::engine::ordered::{Ordered, START, Stateful};
 use crate::graph::{self, Transform};
 use crate::windows::trigger_state::Clock;
@@ -52,6 +53,12 @@ pub trait StatefulDoFn: Sized + Send + Sync + 'static {
     /// The last chance to emit what the state holds, before it and its timers are dropped.
     fn on_window_expiry(&self, _scope: &mut KeyScope<Self>) -> DoResult {
         Ok(())
+    }
+
+    /// Whether output would be missed if this state and its timers were lost. Until it is not, or the
+    /// window expires, a live run does not acknowledge the messages that fed it.
+    fn holds_input(&self, _state: &Self::State) -> bool {
+        true
     }
 }
 
@@ -160,7 +167,7 @@ struct Running<D: StatefulDoFn> {
     do_fn: Arc<Shared<D>>,
     window: Window,
     ids: HashMap<(D::Key, Interval), u64, foldhash::fast::RandomState>,
-    cells: BTreeMap<u64, (D::Key, Interval, D::State)>,
+    cells: BTreeMap<u64, (D::Key, Interval, D::State, Since)>,
     next_id: u64,
     timers: Timers,
     dropped: u64,
@@ -192,7 +199,7 @@ impl<D: StatefulDoFn> Running<D> {
         out: &mut Batch,
         method: impl FnOnce(&D, &mut KeyScope<D>) -> DoResult,
     ) -> Result<()> {
-        let (key, _, state) = self.cells.get_mut(&cell).expect("the cell is open");
+        let (key, _, state, since) = self.cells.get_mut(&cell).expect("the cell is open");
         let (timers, outputs, stamps) =
             (&mut self.timers, out.elements.typed_mut(), &mut out.stamps);
         checked(method(
@@ -206,7 +213,11 @@ impl<D: StatefulDoFn> Running<D> {
                 outputs,
                 stamps,
             },
-        ))
+        ))?;
+        if *since != Since::default() && !self.do_fn.0.holds_input(state) {
+            *since = Since::default();
+        }
+        Ok(())
     }
 }
 
@@ -230,8 +241,8 @@ impl<D: StatefulDoFn> Ordered for Running<D> {
                     .entry((key, context.window))
                     .or_insert_with_key(|(key, window)| {
                         self.next_id += 1;
-                        self.cells
-                            .insert(self.next_id, (key.clone(), *window, D::State::default()));
+                        let cell = (key.clone(), *window, D::State::default(), Since::default());
+                        self.cells.insert(self.next_id, cell);
                         self.timers
                             .queue
                             .insert((Domain::Event, expiry, true, (self.next_id, None)), ());
@@ -246,7 +257,7 @@ impl<D: StatefulDoFn> Ordered for Running<D> {
 
     fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
         while let Some((domain, time, (cell, name))) = self.timers.next(clock) {
-            let Some(&(_, window, _)) = self.cells.get(&cell) else {
+            let Some(&(_, window, ..)) = self.cells.get(&cell) else {
                 continue;
             };
             let time = if domain == Domain::Event {
@@ -275,6 +286,16 @@ impl<D: StatefulDoFn> Ordered for Running<D> {
     fn dropped(&self) -> u64 {
         self.dropped
     }
+
+    fn holding(&mut self, now: Since) -> Holding {
+        let do_fn = &self.do_fn.0;
+        let held = self
+            .cells
+            .values_mut()
+            .filter(|it| do_fn.holds_input(&it.2));
+        let until_expiry = do_fn.holds_input(&D::State::default());
+        Holding::of(held.map(|it| &mut it.3), now, until_expiry)
+    }
 }
 
 struct Batching<K, V>(usize, std::marker::PhantomData<fn(K, V)>);
@@ -300,6 +321,10 @@ impl<K: Key, V: Element> StatefulDoFn for Batching<K, V> {
             scope.emit((scope.key.clone(), values));
         }
         Ok(())
+    }
+
+    fn holds_input(&self, values: &Vec<V>) -> bool {
+        !values.is_empty()
     }
 }
 

@@ -6,6 +6,7 @@
 use super::trigger_state::{Clock, TriggerState};
 use super::{Context, Interval, Pane, Stamps, TimestampCombiner, Timing, Window};
 use crate::Timestamp;
+use crate::engine::holding::{Holding, Since};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Slots are places for accumulators. An empty one stands for the accumulator of nothing.
@@ -46,6 +47,7 @@ struct Open {
     hold: Option<Timestamp>,
     panes: u32,
     non_speculative_panes: u32,
+    since: Since,
 }
 
 pub(crate) struct Firing {
@@ -192,6 +194,7 @@ impl Firing {
             let other = self.remove(from);
             open.trigger.merge(&other.trigger);
             open.has_news |= other.has_news;
+            open.since = open.since.min(other.since);
             let times = open.time.into_iter().chain(other.time);
             open.time = times.reduce(|a, b| self.strategy.combiner.combine(a, b));
             self.script.ops.push(Op::Merge {
@@ -234,6 +237,7 @@ impl Firing {
             hold: None,
             panes: 0,
             non_speculative_panes: 0,
+            since: Since::default(),
         };
         (slot, open)
     }
@@ -312,10 +316,27 @@ impl Firing {
             window,
             pane,
         });
+        let keeps_input = self.keeps_input();
         let open = self.at(slot);
+        if !keeps_input {
+            open.since = Since::default();
+        }
         open.panes += 1;
         open.non_speculative_panes += u32::from(timing != Timing::Early);
         (open.has_news, open.time) = (false, None);
+    }
+
+    /// Whether an element counts as held until its window expires, rather than until its pane fires.
+    /// A window that is read again after a restart is then whole.
+    fn keeps_input(&self) -> bool {
+        self.strategy.accumulates || !self.strategy.is_global()
+    }
+
+    pub fn holding(&mut self, now: Since) -> Holding {
+        let keeps_input = self.keeps_input();
+        let open = self.open.iter_mut().flatten();
+        let held = open.filter(|open| keeps_input || open.has_news);
+        Holding::of(held.map(|open| &mut open.since), now, keeps_input)
     }
 
     pub fn advance(&mut self, to: Clock) {

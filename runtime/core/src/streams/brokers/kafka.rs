@@ -191,8 +191,8 @@ impl Kafka {
         self
     }
 
-    /// Commits the group's offsets as records are safe in the recording, so that the group's other
-    /// consumers never get them.
+    /// Commits the group's offsets as records are safe in the recording or, in a live run, with the
+    /// sinks. The group's other consumers then never get them.
     pub fn consume(mut self) -> Kafka {
         self.settings.consumes = true;
         self

@@ -78,6 +78,8 @@ pub struct PubSub {
 
 /// How far the watermark lags, since messages come in no order.
 const LAG: Duration = Duration::from_secs(10);
+/// For how long Google's clients extend a lease by default. Its documents promise no more.
+const LEASE: Duration = Duration::from_secs(60 * 60);
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -113,7 +115,8 @@ impl PubSub {
     }
 
     /// Reads the subscription itself, backlog included, and acknowledges each message once it is safe
-    /// in the recording, so that the subscription's other consumers never get it.
+    /// in the recording or, in a live run, with the sinks. The subscription's other consumers then never
+    /// get it.
     pub fn consume(mut self) -> PubSub {
         self.consumes = true;
         self
@@ -207,9 +210,12 @@ impl Pipeline {
             ..SourceInfo::default()
         };
         let identity = serde_json::json!(settings).to_string();
-        let live = Live::new(info, &identity, move |out| {
-            connectors()?.read_pubsub(&settings, out)
-        });
+        let live = Live {
+            lease: settings.consumes.then_some(LEASE),
+            ..Live::new(info, &identity, move |out| {
+                connectors()?.read_pubsub(&settings, out)
+            })
+        };
         add_source(self, live, pubsub.event_time)
     }
 }

@@ -5,6 +5,7 @@ use super::Publisher;
 use crate::batch::{Batch, elements_of};
 use crate::cache::StoredBuilder;
 use crate::engine::emitter::Outlet;
+use crate::engine::holding::{Holding, Since};
 use crate::engine::operator::{Operator, Order, ParDo, Sink, SinkInput, Transaction};
 use crate::graph::{self, Composite, Transform};
 use crate::{Element, PCollection, Result, Timestamp};
@@ -50,6 +51,10 @@ struct Outbox<M> {
 impl<M: Element> Transaction for Outbox<M> {
     fn advance(&self, _: Timestamp) -> Result<()> {
         self.commit()
+    }
+
+    fn holding(&self, _: Since) -> Holding {
+        Holding::default()
     }
 
     fn prepare(&self) -> Result<()> {

@@ -96,7 +96,7 @@ pub(super) fn load_libraries(sources: &[Arc<Live>]) -> Result<()> {
 }
 
 /// Starts to record, unless the path has a recording.
-fn start(path: &Path, sources: &[Arc<Live>], duration: Duration) -> Result<Option<Arc<Intake>>> {
+fn start(path: &Path, sources: &[Arc<Live>]) -> Result<Option<Arc<Intake>>> {
     load_libraries(sources)?;
     let (settings, folder) = (options::settings(), folder());
     let made = fs::create_dir_all(&settings.cache_root).and_then(|()| {
@@ -107,7 +107,7 @@ fn start(path: &Path, sources: &[Arc<Live>], duration: Duration) -> Result<Optio
     });
     made.map_err(Error::io("create", &folder))?;
     let limits = Limits {
-        duration,
+        duration: settings.recording_duration,
         bytes: settings.recording_size_limit,
     };
     let writer = Writer::create(path, &Header::of(sources))?;
@@ -130,7 +130,7 @@ fn intake_at(path: &Path) -> Option<Arc<Intake>> {
 fn stop_at(path: &Path, end: End) {
     if let Some(intake) = intake_at(path) {
         intake.stop(end);
-        intake.wait_until_closed(PATIENCE);
+        intake.close(PATIENCE);
     }
 }
 
@@ -198,7 +198,7 @@ pub(super) fn open(pipeline: Pipeline, sources: &[Arc<Live>]) -> Result<Recordin
     }
     let started = match path.exists() {
         true => None,
-        false => start(&path, sources, settings.recording_duration)?,
+        false => start(&path, sources)?,
     };
     let recording = Recording {
         is_new: started.is_some(),
@@ -235,23 +235,26 @@ fn leave(pipeline: Pipeline, earlier: &Recording, has_next: bool) {
     }
 }
 
-/// A live run that consumes messages acknowledges them once they are in a recording of its own.
-pub(super) fn start_for_run(pipeline: Pipeline, sources: &[Arc<Live>]) -> Result<Recording> {
-    // Or the two would share the messages.
+/// Before a live run that consumes: stops the pipeline's recording, which would take a share of the
+/// messages, and lets earlier runs hand theirs back.
+pub(super) fn make_way_for_run(pipeline: Pipeline) {
     let own = RECORDINGS.lock().get(&pipeline.id()).cloned();
     own.inspect(|own| stop_at(&own.path, End::Stopped));
-    let path = aside(&path_of(sources));
-    let intake = start(&path, sources, Duration::MAX)?;
-    frontend().warn(&format!(
-        "The run consumes messages, and keeps a copy of them in {}.",
-        path.display()
-    ));
-    Ok(Recording {
-        path,
-        identities: Vec::new(),
-        intake,
-        is_new: true,
-    })
+    close_live();
+}
+
+/// Waits for the live runs that are ending, and for their sources' last acknowledgements.
+pub(crate) fn wait_for_live_runs() {
+    crate::engine::job::settle(PATIENCE);
+    close_live();
+}
+
+fn close_live() {
+    let intakes = INTAKES.lock().clone();
+    let stopped = intakes
+        .iter()
+        .filter(|it| it.1.is_live && it.1.is_stopped());
+    stopped.for_each(|it| it.1.close(PATIENCE));
 }
 
 /// Changes when a stream's recording is cleared or replaced. Starts nothing.
@@ -290,11 +293,13 @@ pub fn shut_down() {
     let (intakes, deadline) = (INTAKES.lock().clone(), Instant::now() + PATIENCE);
     intakes.iter().for_each(|it| it.1.stop(End::Shutdown));
     for (_, intake) in intakes {
-        intake.wait_until_closed(deadline.saturating_duration_since(Instant::now()));
+        intake.close(deadline.saturating_duration_since(Instant::now()));
     }
 }
 
 /// Notes an intake that writes no log, so that [`shut_down`] stops it too.
 pub(super) fn watch(intake: &Arc<Intake>) {
-    INTAKES.lock().push((PathBuf::new(), intake.clone()));
+    let mut intakes = INTAKES.lock();
+    intakes.retain(|it| !it.1.wait_until_closed(Duration::ZERO));
+    intakes.push((PathBuf::new(), intake.clone()));
 }
