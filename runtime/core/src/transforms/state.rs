@@ -156,7 +156,7 @@ impl<D: StatefulDoFn> Keyed for Shared<D> {
             while !from.is_empty() {
                 let (id, (key, window, state)) = <(u64, (D::Key, _, _))>::deserialize(&mut from)?;
                 running.ids.insert((key.clone(), window), id);
-                running.cells.insert(id, (key, window, state));
+                running.cells.insert(id, (key, window, state, Since::default()));
                 running.next_id = id;
             }
         }
@@ -176,7 +176,9 @@ impl<D: StatefulDoFn> Resumed for Running<D> {
     #[cold]
     fn save(&self) -> Result<Option<Vec<u8>>> {
         let mut to = self.timers.encode()?;
-        self.cells.iter().try_for_each(|cell| cell.serialize(&mut to))?;
+        for (id, (key, window, state, _)) in &self.cells {
+            (id, (key, window, state)).serialize(&mut to)?;
+        }
         Ok((!self.cells.is_empty()).then(|| to.into_bytes()))
     }
 }
