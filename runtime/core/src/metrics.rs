@@ -256,7 +256,7 @@ impl Metrics {
         let mut all = Tally::default();
         for figure in figures {
             let (name, kind, [count, sum, min, max]) = match figure {
-                Reported::Counter(name, _) if let Some(note) = name.strip_prefix(NOTE) => {
+                Reported::Counter(ref name, _) if let Some(note) = name.strip_prefix(NOTE) => {
                     all.notes.insert(note.into());
                     continue;
                 }

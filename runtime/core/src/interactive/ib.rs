@@ -7,7 +7,7 @@ use crate::{Collections, Query, Result, cache};
 pub use super::computation::Computation;
 #[doc(hidden)]
 pub use super::option::set_given_options;
-pub use super::option::{OptionDefault, option};
+pub use super::option::{OptionDefault, OptionValue, option};
 pub use super::outline::{PipelineInfo, State, StepInfo};
 pub use crate::options::Options;
 pub use crate::streams::recording::evict_recorded_data;

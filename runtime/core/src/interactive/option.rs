@@ -2,7 +2,9 @@
 
 use crate::{Error, Result};
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::sync::OnceLock;
 
 /// By name. A flag that stood alone has no value.
@@ -22,45 +24,35 @@ pub fn set_given_options(given: BTreeMap<String, Option<String>>) {
 /// assert_eq!((input, least), ("data/*.txt".to_string(), 2));
 /// # Ok::<(), beamcell::Error>(())
 /// ```
-pub fn option<T: OptionDefault>(name: &str, default: T) -> Result<T::Value> {
+pub fn option<T: OptionValue>(name: &str, default: impl OptionDefault<T>) -> Result<T> {
     let text = match GIVEN.get().and_then(|given| given.get(name)) {
-        None => return Ok(default.into_value()),
+        None => return Ok(default.into()),
         Some(text) => text.as_deref().or(T::ALONE),
     };
     let text = text.ok_or_else(|| Error::Invalid(format!("--{name} needs a value")))?;
-    T::parse(text).map_err(|why| Error::Invalid(format!("--{name} cannot be `{text}`: {why}")))
+    let refuse = |why| Error::Invalid(format!("--{name} cannot be `{text}`: {why}"));
+    text.parse().map_err(refuse)
 }
 
-/// What the default of an [`option`] can be: text, a path, a number or a `bool`.
-pub trait OptionDefault {
-    type Value;
+/// What an [`option`] can be: text, a path, a number or a `bool`.
+pub trait OptionValue: FromStr<Err: Display> {
     /// What a flag with no value means.
     const ALONE: Option<&str> = None;
-    fn into_value(self) -> Self::Value;
-    fn parse(text: &str) -> Result<Self::Value, String>;
 }
 
-macro_rules! defaults {
-    ($($default:ty => $value:ty $(, alone $alone:literal)?;)*) => {$(
-        impl OptionDefault for $default {
-            type Value = $value;
-            $(const ALONE: Option<&str> = Some($alone);)?
-
-            fn into_value(self) -> $value {
-                self.into()
-            }
-
-            fn parse(text: &str) -> Result<$value, String> {
-                text.parse::<$value>().map_err(|error| error.to_string())
-            }
-        }
-    )*};
+impl OptionValue for bool {
+    const ALONE: Option<&str> = Some("true");
 }
 
-defaults! {
-    &str => String; String => String; PathBuf => PathBuf;
-    bool => bool, alone "true";
-    i8 => i8; i16 => i16; i32 => i32; i64 => i64; isize => isize;
-    u8 => u8; u16 => u16; u32 => u32; u64 => u64; usize => usize;
-    f32 => f32; f64 => f64;
+macro_rules! values {
+    ($($type:ty)*) => { $(impl OptionValue for $type {})* };
 }
+
+values!(String PathBuf i8 i16 i32 i64 isize u8 u16 u32 u64 usize f32 f64);
+
+/// A value, or a `&str` for a `String`. Unlike `Into`, it settles the option's type.
+pub trait OptionDefault<T>: Into<T> {}
+
+impl<T: OptionValue> OptionDefault<T> for T {}
+
+impl OptionDefault<String> for &str {}

@@ -7,10 +7,13 @@ use beamcell::Result;
 use beamcell::coder::{Decoder, Encoder};
 use serde::{Deserialize, Serialize};
 
+type Encode<T> = fn(&T) -> Result<Vec<u8>>;
+type Decode<T> = fn(&'static [u8]) -> Result<T>;
+
 /// The means by which a `T` gets to a worker's statement.
 pub struct Travel<T> {
-    pub(super) encode: Option<fn(&T) -> Result<Vec<u8>>>,
-    pub(super) decode: Option<fn(&'static [u8]) -> Result<T>>,
+    pub(super) encode: Option<Encode<T>>,
+    pub(super) decode: Option<Decode<T>>,
     pub(super) clone: Option<fn(&T) -> T>,
 }
 
