@@ -250,6 +250,7 @@ mod tests {
         let sql = Sql {
             output: Some("a".into()),
             is_verbose: true,
+            runner: None,
             query: format!("      \n{:29}SELECT 1 -- one\nFROM t", ""),
         };
         assert_eq!(cell.magics, [Magic::Time, Magic::Sql(sql)]);

@@ -6,6 +6,8 @@ use crate::Magic;
 pub struct Sql {
     pub output: Option<String>,
     pub is_verbose: bool,
+    /// A runner's name, or a variable's.
+    pub runner: Option<String>,
     pub query: String,
 }
 
@@ -17,6 +19,7 @@ Runs a query whose tables are the notebook's collections, by variable name, and 
 The result is a PCollection<Row>, for later queries and for Rust.
 
   -o, --output-name NAME   the result's variable; without it, one is made up
+  -r, --runner NAME        computes the table on `flink` or `prism`, or on the Runner in that variable
   -v, --verbose            also shows the columns of the tables and of the result, and the plan
   -h, --help               shows this
 
@@ -36,6 +39,10 @@ pub(crate) fn parse(mut line: &str, rest: &str) -> Option<Magic> {
             "-h" | "--help" => return Some(Magic::SqlHelp),
             "-v" | "--verbose" => sql.is_verbose = true,
             "-o" | "--output-name" => sql.output = Some(next_word(&mut line).into()),
+            "-r" | "--runner" => sql.runner = Some(next_word(&mut line).into()),
+            other if let Some(name) = other.strip_prefix("--runner=") => {
+                sql.runner = Some(name.into())
+            }
             other => sql.output = Some(other.strip_prefix("--output-name=")?.into()),
         }
     }

@@ -176,6 +176,25 @@ impl Compiler {
         }
     }
 
+    /// Trades the statics that count as loaded, to compile for another process and then for the host again.
+    pub fn swap_statics(&mut self, other: &mut HashSet<String>) {
+        std::mem::swap(&mut self.statics, other);
+    }
+
+    /// The file of the last build, which evcxr has numbered.
+    pub fn last_library(&self) -> Result<std::path::PathBuf> {
+        let number = |path: &std::path::PathBuf| {
+            let stem = path.file_stem()?.to_str()?;
+            stem.strip_prefix("libcode_")?.parse::<u64>().ok()
+        };
+        let files = walkdir::WalkDir::new(self.workspace.dir.join("cell/target")).max_depth(4);
+        let paths = files.into_iter().flatten().map(|it| it.into_path());
+        paths
+            .filter(|it| number(it).is_some())
+            .max_by_key(number)
+            .context("no cell was built")
+    }
+
     /// Notes that the host is loading the library.
     pub fn loading(&mut self, built: &mut Built) {
         self.statics.extend(built.defined_statics.drain(..));

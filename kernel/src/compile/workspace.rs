@@ -93,7 +93,9 @@ impl Workspace {
             .flatten()
         {
             let name = entry.file_name().to_string_lossy();
-            if name.starts_with("libcode_") || entry.depth() == 1 && name.starts_with("cell-") {
+            if name.starts_with("libcode_")
+                || entry.depth() == 1 && ["cell-", "job-"].iter().any(|it| name.starts_with(it))
+            {
                 fs::remove_file(entry.path())?;
             }
         }

@@ -8,6 +8,7 @@ mod run;
 mod scope;
 mod stale;
 mod unit;
+mod worker;
 
 pub use run::{Binding, Run, Snapshot};
 pub use scope::{Scope, module_of};

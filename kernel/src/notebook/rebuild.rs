@@ -32,6 +32,60 @@ impl Notebook {
         bindings.map(load).collect()
     }
 
+    /// The request that runs a part of the cell again, and the loads that are read from snapshots. The
+    /// host has the values that it has not lost, and a worker only those that it has made.
+    pub fn replay(&self, run: &Run, rebuild: &Rebuild, is_worker: bool) -> (wire::Run, Vec<usize>) {
+        let unit = &run.unit;
+        let store = |output: Read| {
+            let name = unit.name_of(output);
+            let binding = run.bindings.iter().rfind(|binding| binding.name == name);
+            let binding = binding.filter(|_| rebuild.outputs.contains(&output));
+            // Nothing is kept in slot zero.
+            wire::Store {
+                slot: binding.map_or(0, |it| it.slot),
+                snapshot: false,
+            }
+        };
+        let (mut loads, mut restore) = (self.wire_loads(unit), self.lost_loads(unit));
+        if is_worker {
+            let saved = |load: usize| unit.loads[load].binding.snapshot.clone();
+            loads
+                .iter_mut()
+                .enumerate()
+                .for_each(|(load, it)| it.saved = saved(load));
+            restore = (0..loads.len())
+                .filter(|&it| loads[it].saved.is_some())
+                .collect();
+        }
+        for (position, load) in loads.iter_mut().enumerate() {
+            let read = Read::Load(position);
+            load.changed = run.definers.contains_key(&read).then(|| store(read));
+            load.saved = load.saved.take().filter(|_| rebuild.reads(unit, read));
+        }
+        loads.extend(rebuild.snapshots.iter().map(|snapshot| wire::Load {
+            slot: 0,
+            name: snapshot.name.clone(),
+            saved: snapshot.bytes.clone(),
+            changed: None,
+        }));
+        let request = wire::Run {
+            id: run.id,
+            replacing: None,
+            rebuilding: true,
+            seeds: run.seeds.clone(),
+            stale: Vec::new(),
+            lossy_types: self.lossy_types(unit),
+            source_code: unit.source_code.clone(),
+            stores: (0..unit.locals.len())
+                .map(|it| store(Read::Local(it)))
+                .collect(),
+            snapshots: Vec::new(),
+            shortcuts: unit.shortcuts(),
+            loads,
+        };
+        (request, restore)
+    }
+
     /// Also says whether that brings back every sink and pipeline of the cell.
     pub fn plan_rebuild(&self, run: &Run) -> (Rebuild, bool) {
         let mut rebuild = Rebuild {
@@ -110,7 +164,7 @@ impl Notebook {
     }
 }
 
-fn is_harmless(unit: &Unit, statement: usize) -> bool {
+pub(super) fn is_harmless(unit: &Unit, statement: usize) -> bool {
     let is_own_code = unit.inputs[statement]
         .items
         .values()
@@ -123,7 +177,7 @@ fn is_harmless(unit: &Unit, statement: usize) -> bool {
 }
 
 /// Whether the type is, or is made of, a collection or a pipeline.
-fn holds_graph(run: &Run, type_name: &str) -> bool {
+pub(super) fn holds_graph(run: &Run, type_name: &str) -> bool {
     let mut names = Names::in_text(type_name);
     let mut items: Vec<_> = run.unit.items.iter().map(|item| &item.0).collect();
     while let Some(found) = items.iter().position(|item| names.has_path(&item.key)) {

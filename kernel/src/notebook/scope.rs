@@ -121,10 +121,8 @@ impl Scope {
     /// Whether a value of the type is all there in its serialized form.
     pub fn round_trips(&self, type_name: &str) -> bool {
         let (items, names) = self.close(&Names::in_text(type_name), |_| false);
-        let is_shared = |name: &String| {
-            ["Mutex", "RwLock", "Cell", "RefCell"].contains(&&**name) || name.starts_with("Atomic")
-        };
-        !names.paths().chain(&names.members).any(is_shared) && !items.values().any(is_lossy)
+        !names.paths().chain(&names.members).any(|it| is_shared(it))
+            && !items.values().any(is_lossy)
     }
 
     /// The types that are unbounded sources, and the crates that may have some, as `type_name` spells
@@ -197,4 +195,9 @@ pub(super) fn is_attached(item: &Item, found: &Items, names: &Names) -> bool {
         ItemKind::Use => item.key.ends_with('*'),
         _ => false,
     }
+}
+
+/// Whether a type of this name can change through a shared reference.
+pub(super) fn is_shared(name: &str) -> bool {
+    ["Mutex", "RwLock", "Cell", "RefCell"].contains(&name) || name.starts_with("Atomic")
 }

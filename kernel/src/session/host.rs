@@ -95,7 +95,9 @@ impl Host {
                 Err(RecvTimeoutError::Timeout) => {}
             }
             match interrupted {
-                None if self.shared.interrupt.is_raised() && matches!(request, Request::Run(_)) => {
+                None if self.shared.interrupt.is_raised()
+                    && matches!(request, Request::Run(_) | Request::Worker(_)) =>
+                {
                     interrupted = Some(Instant::now());
                     send(&Request::Interrupt)?;
                 }

@@ -10,6 +10,7 @@ mod printed;
 mod recover;
 mod rust;
 mod sql;
+mod worker;
 
 pub use error::CellError;
 pub use interrupt::Interrupt;

@@ -4,8 +4,7 @@ use super::backend::Status;
 use super::{Outcome, Session};
 use crate::compile::Program;
 use crate::jupyter::Stream;
-use crate::notebook::{Read, SlotState};
-use beamcell_wire::{self as wire, Store};
+use crate::notebook::SlotState;
 
 impl Session {
     /// Rebuilds what can be rebuilt, and says what came back and what did not.
@@ -61,61 +60,19 @@ impl Session {
         let (rebuild, is_whole) = self.notebook.plan_rebuild(run);
         if !rebuild.statements.is_empty() {
             announce();
-            let (id, unit, seeds) = (run.id, run.unit.clone(), run.seeds.clone());
-            let store = |output: Read| {
-                let name = unit.name_of(output);
-                let binding = run.bindings.iter().rfind(|binding| binding.name == name);
-                let slot = binding
-                    .filter(|_| rebuild.outputs.contains(&output))
-                    .map(|it| it.slot);
-                // Nothing is kept in slot zero.
-                Store {
-                    slot: slot.unwrap_or(0),
-                    snapshot: false,
-                }
-            };
-            let stores = (0..unit.locals.len())
-                .map(|local| store(Read::Local(local)))
-                .collect();
-            let mut loads = self.notebook.wire_loads(&unit);
-            for (position, load) in loads.iter_mut().enumerate() {
-                let read = Read::Load(position);
-                load.changed = run.definers.contains_key(&read).then(|| store(read));
-                load.saved = load.saved.take().filter(|_| rebuild.reads(&unit, read));
-            }
-            loads.extend(rebuild.snapshots.iter().map(|snapshot| wire::Load {
-                slot: 0,
-                name: snapshot.name.clone(),
-                saved: snapshot.bytes.clone(),
-                changed: None,
-            }));
-
-            let restore = self.notebook.lost_loads(&unit);
+            let (id, unit) = (run.id, run.unit.clone());
+            let (request, restore) = self.notebook.replay(run, &rebuild, false);
             let program = Program {
                 run: id,
                 unit: &unit,
                 restore: &restore,
                 rebuild: Some(&rebuild),
             };
-            let shortcuts = unit.shortcuts();
-            if shortcuts.is_none() {
+            if request.shortcuts.is_none() {
                 let mut built = self.compile(&program)??;
                 self.backend()?.compiler.loading(&mut built);
             }
-            let request = wire::Run {
-                id,
-                replacing: None,
-                rebuilding: true,
-                seeds,
-                stale: Vec::new(),
-                lossy_types: self.notebook.lossy_types(&unit),
-                source_code: unit.source_code.clone(),
-                loads,
-                stores,
-                snapshots: Vec::new(),
-                shortcuts,
-            };
-            let finished = self.run_on_host(request, &unit, &unit.parsed.source.cell)?;
+            let finished = self.run_on_host(request, &unit, None)?;
             if let Some(failure) = &finished.failure {
                 return Err(self.describe(failure));
             }

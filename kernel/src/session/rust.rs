@@ -91,7 +91,7 @@ impl Session {
                 .map(|(i, &it)| (Read::Local(i), it)),
         );
         self.backend()?.compiler.loading(&mut built);
-        let mut finished = self.run_on_host(request, &run.unit, &label)?;
+        let mut finished = self.run_on_host(request, &run.unit, Some(&run))?;
 
         let failure = finished.failure.take();
         if failure.is_none() {
@@ -241,15 +241,28 @@ impl Session {
         &mut self,
         request: wire::Run,
         unit: &Unit,
-        cell: &Arc<syntax::Label>,
+        running: Option<&Run>,
     ) -> Outcome<Finished> {
+        let cell = &unit.parsed.source.cell;
         let restored: Vec<bool> = request
             .loads
             .iter()
             .map(|load| load.saved.is_some())
             .collect();
-        let Reply::Finished(finished) = self.ask(&Request::Run(request))? else {
-            unreachable!("a run is answered in kind");
+        let mut request = Request::Run(request);
+        let finished = loop {
+            match (self.ask(&request)?, running) {
+                (Reply::Finished(finished), _) => break finished,
+                (Reply::NeedsWorker(wish), Some(running)) => {
+                    let made = self.make_worker(wish, running);
+                    // The host that waited has been replaced.
+                    if let Some(crash) = made.as_ref().err().filter(|it| it.name == "Crash") {
+                        return Err(CellError::new("Crash", crash.message.clone()));
+                    }
+                    request = Request::Worker(made.map_err(|error| error.message));
+                }
+                _ => unreachable!("a run is answered in kind"),
+            }
         };
         let stuck = &mut self.backend()?.stuck;
         *stuck = finished.stuck && (*stuck || finished.failure.is_some());

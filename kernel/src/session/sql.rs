@@ -6,7 +6,7 @@ use crate::compile::tidy;
 use crate::notebook::{Binding, Scope};
 use crate::syntax::{Form, Label, Names, Parsed, Source, Statement, hash};
 use beamcell_magics::Magic;
-use beamcell_wire::{self as wire, Kind, Reply, Request};
+use beamcell_wire::{self as wire, Kind, Reply, Request, RunnerChoice};
 use std::sync::Arc;
 
 const MADE_UP: &str = "sql_output_";
@@ -33,6 +33,27 @@ fn find<'a>(scope: &'a Scope, name: &str, kind: fn(&Binding) -> bool) -> Option<
     let alike: Vec<&Binding> = alike.collect();
     let only = alike.first().filter(|_| alike.len() == 1);
     alike.iter().find(|it| it.name == name).or(only).copied()
+}
+
+fn runner(scope: &Scope, name: Option<&str>) -> Outcome<RunnerChoice> {
+    let name = name.unwrap_or("embedded");
+    if let Some(variable) = scope
+        .variables
+        .get(name)
+        .filter(|it| it.type_name() == "beamcell::Runner")
+    {
+        return Ok(RunnerChoice::Variable(variable.slot));
+    }
+    match name.to_lowercase().trim_end_matches("runner") {
+        "embedded" | "direct" => Ok(RunnerChoice::Embedded),
+        "flink" => Ok(RunnerChoice::Flink),
+        "prism" => Ok(RunnerChoice::Prism),
+        _ => {
+            let why =
+                format!("`{name}` is not `flink`, `prism`, or a variable that holds a `Runner`");
+            Err(CellError::new("UsageError", why))
+        }
+    }
 }
 
 impl Session {
@@ -86,6 +107,7 @@ impl Session {
                 text: sql.query.clone(),
                 output,
                 is_verbose: sql.is_verbose,
+                runner: runner(&scope, sql.runner.as_deref())?,
             }),
         };
         let (text, cell) = (sql.query.clone(), cell.clone());

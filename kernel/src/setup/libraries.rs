@@ -77,6 +77,42 @@ impl Libraries {
         self.dir.join("beamcell-host")
     }
 
+    /// The start of a job's binary.
+    pub fn launcher(&self) -> PathBuf {
+        self.dir.join("beamcell-launcher")
+    }
+
+    /// Rust's own shared library.
+    pub fn standard(&self) -> Result<PathBuf> {
+        let mut files = fs::read_dir(&self.dir)?.flatten();
+        let found = files.find(|it| it.file_name().to_string_lossy().starts_with("libstd-"));
+        Ok(found.context("the standard library is missing")?.path())
+    }
+
+    /// Cargo's build links the standard library dynamically, and this has to run where that is not.
+    fn build_launcher(&self) -> Result<()> {
+        let mut rustc = Command::new(&self.toolchain.rustc);
+        rustc
+            .args([
+                "--edition=2024",
+                "-O",
+                "-Cpanic=abort",
+                "-Cstrip=symbols",
+                "-o",
+            ])
+            .arg(self.launcher());
+        let built = rustc
+            .arg("runtime/launcher/src/main.rs")
+            .current_dir(self.source())
+            .output()?;
+        ensure!(
+            built.status.success(),
+            "{}",
+            String::from_utf8_lossy(&built.stderr)
+        );
+        Ok(())
+    }
+
     /// A library that the host loads on first use.
     pub fn loadable(&self, name: &str) -> PathBuf {
         self.dir
@@ -166,7 +202,10 @@ impl Libraries {
     fn run_cargo(&self, part: Part) -> Result<Vec<Artifact>> {
         let mut cargo = Command::new(&self.toolchain.cargo);
         cargo.args(["build", "--release"]).args(part.targets());
-        cargo.args(Part::PACKAGES.map(|name| format!("--package={name}")));
+        cargo.args(
+            part.packages()
+                .map(|name| format!("--package=beamcell-{name}")),
+        );
         cargo.args(["--message-format=json-render-diagnostics", "--color=never"]);
         for (name, _) in std::env::vars_os() {
             let changes_output = [
@@ -282,6 +321,9 @@ impl Libraries {
                     link(&path)?;
                 }
             }
+        }
+        if part == Part::Portable && cfg!(target_os = "linux") {
+            self.build_launcher()?;
         }
         let draft = self.dir.join("draft");
         fs::write(&draft, serde_json::to_vec(&index)?)?;

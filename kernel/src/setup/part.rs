@@ -12,21 +12,29 @@ pub enum Part {
     Sql,
     /// Kafka and Pub/Sub.
     Connectors,
+    /// Beam's protocols, for Flink, Prism and Dataflow.
+    Portable,
 }
 
 impl Part {
     /// In the order in which users tend to need them.
-    pub const ALL: [Part; 4] = [Part::Core, Part::Frames, Part::Sql, Part::Connectors];
-
-    /// All are named for any part, so that their shared dependencies get the same features and are
-    /// built once.
-    pub(super) const PACKAGES: [&str; 5] = [
-        "beamcell-host",
-        "beamcell-frames",
-        "beamcell-files",
-        "beamcell-sql",
-        "beamcell-connectors",
+    pub const ALL: [Part; 5] = [
+        Part::Core,
+        Part::Frames,
+        Part::Sql,
+        Part::Connectors,
+        Part::Portable,
     ];
+
+    /// These five are named for any part, so that their shared dependencies get the same features and are
+    /// built once. The last part adds a gRPC server to hyper, and none that cells link, so it alone waits
+    /// for that.
+    pub(super) fn packages(self) -> impl Iterator<Item = &'static str> {
+        let shared = ["host", "frames", "files", "sql", "connectors"];
+        shared
+            .into_iter()
+            .chain((self == Part::Portable).then_some("portable"))
+    }
 
     /// Of several packages, Cargo can build one's example but not one's library alone. So what the host
     /// loads are examples.
@@ -36,6 +44,7 @@ impl Part {
             Part::Frames => &["--example=build_frames", "--example=load_files"],
             Part::Sql => &["--example=load_sql"],
             Part::Connectors => &["--example=load_connectors"],
+            Part::Portable => &["--example=load_portable"],
         }
     }
 
@@ -51,6 +60,7 @@ impl Part {
             Part::Frames => "frames",
             Part::Sql => "sql",
             Part::Connectors => "connectors",
+            Part::Portable => "portable",
         }
     }
 
@@ -60,6 +70,7 @@ impl Part {
             Part::Frames => "polars and Parquet",
             Part::Sql => "SQL",
             Part::Connectors => "Kafka and Pub/Sub",
+            Part::Portable => "Beam's runners",
         }
     }
 

@@ -3,9 +3,9 @@
 //! Erasing per batch keeps the engine free of generics, so a cell compiles only its own loops.
 
 use crate::coder::{Decoder, Encoder};
+use crate::engine::failure::{Stop, stop};
 use crate::schema::DataType;
 use crate::windows::Stamps;
-use crate::engine::failure::{Stop, stop};
 use crate::{Element, Error, Interval, Result, Window};
 use std::any::Any;
 use std::ops::Range;

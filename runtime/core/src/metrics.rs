@@ -232,10 +232,15 @@ impl Tally {
             match kind {
                 Kind::Counter => Reported::Counter(name.into(), sum),
                 Kind::Gauge => Reported::Gauge(name.into(), it.last),
-                Kind::Distribution => Reported::Distribution(name.into(), [it.count as i64, sum, it.min, it.max]),
+                Kind::Distribution => {
+                    Reported::Distribution(name.into(), [it.count as i64, sum, it.min, it.max])
+                }
             }
         };
-        let notes = self.notes.iter().map(|it| Reported::Counter(format!("{NOTE}{it}"), 1));
+        let notes = self
+            .notes
+            .iter()
+            .map(|it| Reported::Counter(format!("{NOTE}{it}"), 1));
         self.values.into_iter().map(figure).chain(notes).collect()
     }
 }
@@ -244,7 +249,10 @@ impl Tally {
 pub(crate) fn intern(text: &str) -> &'static str {
     static KNOWN: parking_lot::Mutex<BTreeSet<&str>> = parking_lot::Mutex::new(BTreeSet::new());
     let mut known = KNOWN.lock();
-    let lasting = known.get(text).copied().unwrap_or_else(|| text.to_owned().leak());
+    let lasting = known
+        .get(text)
+        .copied()
+        .unwrap_or_else(|| text.to_owned().leak());
     known.insert(lasting);
     lasting
 }
@@ -256,7 +264,7 @@ impl Metrics {
         let mut all = Tally::default();
         for figure in figures {
             let (name, kind, [count, sum, min, max]) = match figure {
-                Reported::Counter(name, _) if let Some(note) = name.strip_prefix(NOTE) => {
+                Reported::Counter(ref name, _) if let Some(note) = name.strip_prefix(NOTE) => {
                     all.notes.insert(note.into());
                     continue;
                 }
@@ -269,7 +277,16 @@ impl Metrics {
                 Reported::Distribution(name, parts) => (name, Kind::Distribution, parts),
             };
             let (count, sum, last) = (count as u64, sum.into(), max);
-            all.add(((intern(&name), kind), Summary { count, sum, min, max, last }));
+            all.add((
+                (intern(&name), kind),
+                Summary {
+                    count,
+                    sum,
+                    min,
+                    max,
+                    last,
+                },
+            ));
         }
         Metrics(all)
     }

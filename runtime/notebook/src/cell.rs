@@ -9,8 +9,10 @@ use crate::variables::{Value, Variables};
 use beamcell::coder::Decoder;
 use beamcell::display::{Render, or_fail, short_type_name};
 use beamcell::edits::{self, Origin};
-use beamcell::{AnyCollection, Error, PCollection, Pipeline, Query, SqlFunction};
-use beamcell_wire::{self as wire, Event, Finished, Kind, Placement, Run, Shortcut, Store, Stored};
+use beamcell::{AnyCollection, Error, PCollection, Pipeline, Query, Runner, SqlFunction};
+use beamcell_wire::{
+    self as wire, Event, Finished, Kind, Placement, Run, RunnerChoice, Shortcut, Store, Stored,
+};
 use serde::Deserialize;
 use std::any::Any;
 use std::cell::RefCell;
@@ -43,6 +45,19 @@ impl Failure {
 thread_local! {
     /// `Some` on the thread that runs cells, where it holds the last panic's description.
     static PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
+    /// What the running cell has saved so far, which a job that it launches needs too.
+    static SNAPSHOTS: RefCell<Vec<(usize, Vec<u8>)>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(crate) fn snapshots() -> Vec<(usize, Vec<u8>)> {
+    SNAPSHOTS.with_borrow(Vec::clone)
+}
+
+pub(crate) fn fail(error: Error) -> ! {
+    if is_cell_thread() {
+        panic::resume_unwind(Box::new(error))
+    }
+    panic!("{error}")
 }
 
 pub(crate) fn mark_cell_thread() {
@@ -69,6 +84,8 @@ pub struct Cell<'a> {
     run: Run,
     variables: RefCell<&'a mut Variables>,
     finished: RefCell<Finished>,
+    /// On a worker, how a message names each statement.
+    descriptions: Vec<String>,
 }
 
 impl<'a> Cell<'a> {
@@ -81,6 +98,14 @@ impl<'a> Cell<'a> {
             run,
             variables: RefCell::new(variables),
             finished: RefCell::default(),
+            descriptions: Vec::new(),
+        }
+    }
+
+    pub(crate) fn described(self, descriptions: Vec<String>) -> Cell<'a> {
+        Cell {
+            descriptions,
+            ..self
         }
     }
 
@@ -134,7 +159,11 @@ impl<'a> Cell<'a> {
             if sql.is_verbose {
                 println!("{}", or_fail(beamcell::sql::explain(result)));
             }
-            let tables = match Query::default().and(&sql.output, &result).tables() {
+            let tables = match Query::default()
+                .and(&sql.output, &result)
+                .runner(self.runner(&sql.runner))
+                .tables()
+            {
                 // That is how one stops watching a stream, and the result is still wanted.
                 Err(Error::Interrupted) if result.is_stream() => Vec::new(),
                 tables => or_fail(tables),
@@ -149,8 +178,22 @@ impl<'a> Cell<'a> {
         self.variables.borrow_mut().values.insert(slot, value);
     }
 
+    fn runner(&self, choice: &RunnerChoice) -> Runner {
+        match choice {
+            RunnerChoice::Embedded => Runner::embedded(),
+            RunnerChoice::Flink => Runner::flink(),
+            RunnerChoice::Prism => Runner::prism(),
+            &RunnerChoice::Variable(slot) => {
+                let lost =
+                    || Error::Stale("the runner has no value; run the cell that defines it".into());
+                or_fail(self.variables.borrow().get(slot).cloned().ok_or_else(lost))
+            }
+        }
+    }
+
     pub(crate) fn finish(self) -> Finished {
         let mut finished = self.finished.into_inner();
+        finished.snapshots = SNAPSHOTS.take();
         let made = edits::made_by(self.run.id);
         (finished.lasting, finished.collectors) = (made.lasting, made.collectors);
         let patience = if finished.failure.is_some() { 300 } else { 0 };
@@ -187,6 +230,9 @@ impl<'a> Cell<'a> {
         or_fail(edits::check_interrupt());
         let (steps, pipelines) = self.run.seeds[statement];
         edits::enter(statement, steps, pipelines);
+        self.descriptions
+            .get(statement)
+            .inspect(|it| beamcell::worker::reach(it));
     }
 
     #[cold]
@@ -306,7 +352,7 @@ impl<'a> Cell<'a> {
     #[inline(never)]
     pub fn snapshot(&self, index: usize, encode: &dyn Fn() -> Option<Vec<u8>>) {
         if let Some(bytes) = self.run.snapshots[index].then(encode).flatten() {
-            self.finished.borrow_mut().snapshots.push((index, bytes));
+            SNAPSHOTS.with_borrow_mut(|all| all.push((index, bytes)));
         }
     }
 }

@@ -1,8 +1,10 @@
 //! The host's end of the channel, which is also how `beamcell` shows things.
 
-use beamcell::display::{Frontend, Output};
+use crate::cell;
+use beamcell::display::{Frontend, Output, WorkerParts};
+use beamcell::edits::Origin;
 use beamcell::{Error, Result};
-use beamcell_wire::{self as wire, Event, Placement};
+use beamcell_wire::{self as wire, Event, Placement, Reply, WorkerFiles, WorkerWish};
 use parking_lot::Mutex;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
@@ -12,14 +14,20 @@ use std::sync::mpsc::Receiver;
 pub(crate) struct Channel {
     stream: Mutex<UnixStream>,
     resumes: Mutex<Receiver<Option<String>>>,
+    workers: Mutex<Receiver<Result<WorkerFiles, String>>>,
 }
 
 static CHANNEL: OnceLock<Channel> = OnceLock::new();
 
-pub(crate) fn open(stream: UnixStream, resumes: Receiver<Option<String>>) {
+pub(crate) fn open(
+    stream: UnixStream,
+    resumes: Receiver<Option<String>>,
+    workers: Receiver<Result<WorkerFiles, String>>,
+) {
     beamcell::display::set_frontend(CHANNEL.get_or_init(|| Channel {
         stream: Mutex::new(stream),
         resumes: Mutex::new(resumes),
+        workers: Mutex::new(workers),
     }));
 }
 
@@ -80,10 +88,7 @@ impl Frontend for Channel {
     }
 
     fn fail(&self, error: Error) -> ! {
-        if crate::cell::is_cell_thread() {
-            std::panic::resume_unwind(Box::new(error))
-        }
-        panic!("{error}")
+        cell::fail(error)
     }
 
     fn warn(&self, text: &str) {
@@ -95,12 +100,28 @@ impl Frontend for Channel {
         let path = self
             .ask(&Event::Library(name.into()))
             .ok_or("is not built")?;
-        let entry = format!("beamcell_register_{name}");
-        // SAFETY: it is built with this library, and has this function.
-        let register = unsafe { crate::host::load::<extern "C" fn()>(path.as_ref(), &entry) };
-        register
-            .map(|register| register())
-            .map_err(|why| format!("does not load: {why}"))
+        crate::host::register(path.as_ref(), name)
+    }
+
+    fn worker_parts(
+        &self,
+        statements: &[Origin],
+        libraries: &[&str],
+    ) -> Result<Option<WorkerParts>> {
+        if !cell::is_cell_thread() {
+            return Err(Error::Invalid(
+                "a job is launched by a cell itself, not by another thread".into(),
+            ));
+        }
+        flush();
+        self.send(&Event::Reply(Reply::NeedsWorker(WorkerWish {
+            statements: statements.iter().map(|it| (it.run, it.statement)).collect(),
+            libraries: libraries.iter().map(|&it| it.into()).collect(),
+            snapshots: cell::snapshots(),
+        })));
+        let answer = self.workers.lock().recv().map_err(|_| Error::Interrupted)?;
+        let (executable, files) = answer.map_err(Error::Invalid)?;
+        Ok(Some(WorkerParts { executable, files }))
     }
 
     fn can_update(&self) -> bool {

@@ -25,6 +25,9 @@ enum Task {
 
 /// Serves the kernel until it goes. The arguments are the notebook's folder and the spill folder.
 pub fn serve() -> io::Result<()> {
+    if let Some(replay) = beamcell::worker::attached_path(wire::REPLAY) {
+        return crate::worker::serve(File::open(replay)?);
+    }
     let stream = UnixStream::connect(wire::SOCKET)?;
     let from_evcxr = replace(io::stdin(), File::open("/dev/null")?)?;
     let to_evcxr = replace(io::stdout(), UnixStream::connect(wire::SOCKET)?)?;
@@ -36,8 +39,8 @@ pub fn serve() -> io::Result<()> {
     std::env::set_current_dir(argument()?)?;
     beamcell::ib::options().spill_dir(argument()?);
 
-    let (resume, resumes) = mpsc::channel();
-    channel::open(stream.try_clone()?, resumes);
+    let ((resume, resumes), (worker, workers)) = (mpsc::channel(), mpsc::channel());
+    channel::open(stream.try_clone()?, resumes, workers);
     cell::catch_panics();
     let (tasks, queue) = mpsc::channel();
     let cell_thread = std::thread::Builder::new().name("cell".into());
@@ -63,6 +66,7 @@ pub fn serve() -> io::Result<()> {
                 edits::end_cell(cell::by_origin(stale));
             }
             Request::Resume(line) => drop(resume.send(line)),
+            Request::Worker(files) => drop(worker.send(files)),
             request => {
                 edits::set_interrupted(false);
                 let _ = tasks.send(Task::Request(request));
@@ -143,6 +147,15 @@ fn load_cell(path: Option<PathBuf>) -> Result<fn(&Cell<'_>), String> {
     let entry = unsafe { load(&path, wire::ENTRY) };
     let _ = std::fs::remove_file(&path);
     entry.map_err(|why| format!("cannot load the cell: {why}"))
+}
+
+/// Loads a library that is not linked, and has it register itself.
+pub(crate) fn register(path: &Path, name: &str) -> Result<(), String> {
+    // SAFETY: it is built with this library, and has this function.
+    let register = unsafe { load::<extern "C" fn()>(path, &format!("beamcell_register_{name}")) };
+    register
+        .map(|register| register())
+        .map_err(|why| format!("does not load: {why}"))
 }
 
 /// Loads a library for good, since values and threads may point into it at any later time. Its symbols

@@ -11,6 +11,7 @@ mod prebuilt;
 pub mod probe;
 mod questions;
 mod variables;
+mod worker;
 
 pub use cell::{Cell, Failure};
 pub use host::serve;

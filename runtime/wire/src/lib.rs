@@ -6,11 +6,17 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 
 /// The socket's name, in the folder in which the host starts.
 pub const SOCKET: &str = "host.sock";
 /// The function that a compiled cell exports.
 pub const ENTRY: &str = "beamcell_cell";
+
+/// Among the files of a job's binary: the names of its libraries with the [`Replay`]s, and the start of
+/// each library's name.
+pub const REPLAY: &str = "replay";
+pub const LIBRARY: &str = "library_";
 
 /// Where the host keeps one value of a variable.
 pub type Slot = u64;
@@ -37,6 +43,31 @@ pub enum Request {
     Interrupt,
     /// The answer to an event that the host waits on.
     Resume(Option<String>),
+    /// The answer to [`Reply::NeedsWorker`]. The run's own reply follows.
+    Worker(Result<WorkerFiles, String>),
+}
+
+/// What the running cell needs for a job's binary.
+#[derive(Serialize, Deserialize)]
+pub struct WorkerWish {
+    /// Those that built the job's steps.
+    pub statements: Vec<StatementId>,
+    pub libraries: Vec<String>,
+    /// As in [`Finished`], so far.
+    pub snapshots: Vec<(usize, Vec<u8>)>,
+}
+
+/// An executable, and the files to attach to it, by name.
+pub type WorkerFiles = (PathBuf, Vec<(String, PathBuf)>);
+
+/// A cell as a worker runs it.
+#[derive(Serialize, Deserialize)]
+pub struct Replay {
+    pub run: Run,
+    /// The name of its attached file, unless it needs no compile.
+    pub library: Option<String>,
+    /// How a message names each statement.
+    pub statements: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -97,6 +128,16 @@ pub struct Sql {
     pub output: String,
     /// Whether to show the columns and the plan too.
     pub is_verbose: bool,
+    /// Where the table that the cell shows is computed.
+    pub runner: RunnerChoice,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RunnerChoice {
+    Embedded,
+    Flink,
+    Prism,
+    Variable(Slot),
 }
 
 /// The notebook as it now stands. All else is retired.
@@ -160,6 +201,8 @@ pub struct Answer {
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Finished(Finished),
+    /// In the middle of a run.
+    NeedsWorker(WorkerWish),
     /// For each link, whether it now follows.
     Synced(Vec<bool>),
     /// The statements that took data from a collection that has since changed.

@@ -49,7 +49,11 @@ pub trait Frontend: Sync {
     }
     /// What a job's binary needs to run these statements again, with these libraries. `None` in a
     /// program, which is its own worker.
-    fn worker_parts(&self, _statements: &[Origin], _libraries: &[&str]) -> Result<Option<WorkerParts>> {
+    fn worker_parts(
+        &self,
+        _statements: &[Origin],
+        _libraries: &[&str],
+    ) -> Result<Option<WorkerParts>> {
         Ok(None)
     }
     /// Whether [`display_live`](Self::display_live) shows anything.

@@ -3,8 +3,8 @@
 use super::Step;
 use super::on_device::OnDevice;
 use super::step::ON_THE_CPU;
-use crate::engine::plan::{self, Plan, Work};
 use crate::engine::operator::{Operator, ParDo};
+use crate::engine::plan::{self, Plan, Work};
 use crate::graph::Node;
 use crate::windows::shape::Shape;
 use crate::{Error, Result, TimestampCombiner};
@@ -54,7 +54,9 @@ impl Choice {
     /// With no GPU for it, the step gets the note that says so.
     fn for_step(&self, step: &mut Step, shape: &Shape) -> Option<&'static Gpu> {
         step.note = match self {
-            Choice::Gpu(_) if step.pass.is_reduction() && !can_reduce_batches(shape) => "reduced on the CPU".into(),
+            Choice::Gpu(_) if step.pass.is_reduction() && !can_reduce_batches(shape) => {
+                "reduced on the CPU".into()
+            }
             Choice::Gpu(gpu) => return Some(gpu),
             Choice::Cpu(note) => note.clone(),
         };

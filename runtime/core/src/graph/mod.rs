@@ -89,14 +89,15 @@ pub(crate) fn add(
 ) -> NodeId {
     let (location, mut graph) = (Location::caller(), GRAPH.lock());
     // A worker has not planned its queries yet, so it does not know their windows.
-    let may_refuse = !crate::worker::is_replaying() && matches!(
-        transform,
-        Transform::Combine(_)
-            | Transform::Flatten
-            | Transform::Stateful(_)
-            | Transform::Gate
-            | Transform::EventTime(_)
-    );
+    let may_refuse = !crate::worker::is_replaying()
+        && matches!(
+            transform,
+            Transform::Combine(_)
+                | Transform::Flatten
+                | Transform::Stateful(_)
+                | Transform::Gate
+                | Transform::EventTime(_)
+        );
     let added = graph
         .add(label, location, inputs, element.into(), transform)
         .and_then(|id| {

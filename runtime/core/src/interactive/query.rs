@@ -2,6 +2,7 @@
 
 use super::live::LiveTables;
 use super::tabulate::{describe, to_columns, to_table};
+use crate::Runner;
 use crate::batch::Elements;
 use crate::cache::Cached;
 use crate::columns::Columns;
@@ -11,12 +12,10 @@ use crate::engine::plan::Need;
 use crate::graph::lineage::Ancestry;
 use crate::graph::{GRAPH, NodeId};
 use crate::inspect::saved::Shown;
+use crate::portable::launch::launch;
 use crate::streams::timeline::Wish;
 use crate::windows::shape::Shape;
 use crate::{AnyCollection, Collections, Error, IntoDuration, Metrics, PCollection, Result};
-use crate::Runner;
-use crate::engine::failure::{Stop, stop};
-use crate::portable::launch::launch;
 use std::borrow::Borrow;
 use std::ops::Range;
 use std::sync::Arc;
@@ -146,11 +145,18 @@ impl Query {
         ancestry.open(1)?;
         let results = launch(&self.nodes(), &self.runner, Some(rows))?.results()?;
         let answer = |(result, &target): (Cached, &usize)| Answer {
-            result: Cached { columns: crate::sql::columns_of_rows(&ancestry.steps, target), ..result },
+            result: Cached {
+                columns: crate::sql::columns_of_rows(&ancestry.steps, target),
+                ..result
+            },
             lineage: ancestry.steps[target].lineage,
             from_cache: false,
         };
-        Ok(results.into_iter().zip(&ancestry.targets).map(answer).collect())
+        Ok(results
+            .into_iter()
+            .zip(&ancestry.targets)
+            .map(answer)
+            .collect())
     }
 
     fn nodes(&self) -> Vec<NodeId> {
@@ -171,7 +177,7 @@ impl Query {
         if crate::worker::is_replaying() {
             let why = "a statement that builds steps also takes data out of a collection, and each \
                        worker would do that again; do it in a `let` of its own";
-            stop(Stop::Failed(Error::Invalid(why.into())));
+            display::frontend().fail(Error::Invalid(why.into()));
         }
         let mut graph = GRAPH.lock();
         if self.force_compute {

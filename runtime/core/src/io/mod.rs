@@ -17,8 +17,8 @@ mod text;
 
 pub(crate) use cursor::decode_rows;
 pub(crate) use lines::lines;
-pub use read::{BadRow, Input};
 pub(crate) use output::Folder;
+pub use read::{BadRow, Input};
 
 pub(crate) fn is_url(path: &std::path::Path) -> bool {
     extension::split_url(path).is_some()

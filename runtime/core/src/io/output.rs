@@ -96,7 +96,9 @@ impl Folder {
         match self.object("") {
             Some((bucket, key)) => {
                 let objects = bucket.list(key.trim_end_matches('/'))?;
-                objects.iter().try_for_each(|object| bucket.delete(&object.key))
+                objects
+                    .iter()
+                    .try_for_each(|object| bucket.delete(&object.key))
             }
             None => fs::remove_dir_all(&self.path).map_err(Error::io("remove", &self.path)),
         }

@@ -29,8 +29,21 @@ pub trait Channel {
     fn output(&self, node: usize, context: Context, datum: Datum) -> Result<()>;
     fn side_input(&self, node: usize, side: usize, window: Interval) -> Result<Vec<Vec<u8>>>;
     fn read_state(&self, node: usize, key: &[u8], window: Interval) -> Result<Option<Vec<u8>>>;
-    fn write_state(&self, node: usize, key: &[u8], window: Interval, state: Option<Vec<u8>>) -> Result<()>;
-    fn set_alarm(&self, node: usize, alarm: Alarm, key: &[u8], window: Interval, to: Option<Setting>) -> Result<()>;
+    fn write_state(
+        &self,
+        node: usize,
+        key: &[u8],
+        window: Interval,
+        state: Option<Vec<u8>>,
+    ) -> Result<()>;
+    fn set_alarm(
+        &self,
+        node: usize,
+        alarm: Alarm,
+        key: &[u8],
+        window: Interval,
+        to: Option<Setting>,
+    ) -> Result<()>;
 }
 
 /// One of the fused steps. Its consumers come after it.
@@ -101,7 +114,13 @@ impl Processor {
             }));
         }
         let views = RefCell::default();
-        Processor { program, nodes, slots, starts, views }
+        Processor {
+            program,
+            nodes,
+            slots,
+            starts,
+            views,
+        }
     }
 
     pub fn start<'a>(&'a self, channel: &'a dyn Channel) -> Result<Bundle<'a>> {
@@ -120,7 +139,12 @@ impl Processor {
                         Work::ParDo(task) => Instance::Operator(task.clone().start()?),
                         Work::Stateful(keyed, input) => {
                             let window = self.step(index).window.clone();
-                            Instance::Stateful(Instances::new(keyed.clone(), &**input, window, slot.node))
+                            Instance::Stateful(Instances::new(
+                                keyed.clone(),
+                                &**input,
+                                window,
+                                slot.node,
+                            ))
                         }
                         _ => Instance::None,
                     };
@@ -155,7 +179,11 @@ impl Drop for Processor {
 }
 
 impl Bundle<'_> {
-    fn as_slot<T>(&self, index: usize, work: impl FnOnce(&mut Instance, Outlet<'_>) -> Result<T>) -> T {
+    fn as_slot<T>(
+        &self,
+        index: usize,
+        work: impl FnOnce(&mut Instance, Outlet<'_>) -> Result<T>,
+    ) -> T {
         let (slot, caller) = (&self.processor.slots[index], self.current.replace(index));
         let out = Outlet {
             downstream: self,
@@ -170,21 +198,28 @@ impl Bundle<'_> {
     }
 
     fn catch<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
-        let blame = |stop: Stop| stop.into_error(&self.processor.part(self.current.get()).node, None);
+        let blame =
+            |stop: Stop| stop.into_error(&self.processor.part(self.current.get()).node, None);
         failure::catch(work).map_err(blame)
     }
 
-    fn attempt<T>(&self, slot: usize, work: impl FnOnce(&mut Instance, Outlet<'_>) -> Result<T>) -> Result<T> {
+    fn attempt<T>(
+        &self,
+        slot: usize,
+        work: impl FnOnce(&mut Instance, Outlet<'_>) -> Result<T>,
+    ) -> Result<T> {
         self.catch(|| self.as_slot(slot, work))
     }
 
     fn process(&self, slot: usize, input: &mut Batch) {
         self.as_slot(slot, |instance, mut out| match instance {
             Instance::Operator(operator) => operator.process(input, out),
-            Instance::Stateful(instances) => {
-                instances.process(input, out.batch, self.channel).map(|()| out.send())
-            }
-            Instance::None => Err(Error::Invalid("the runner did not expand a splittable step".into())),
+            Instance::Stateful(instances) => instances
+                .process(input, out.batch, self.channel)
+                .map(|()| out.send()),
+            Instance::None => Err(Error::Invalid(
+                "the runner did not expand a splittable step".into(),
+            )),
         });
         input.truncate(0);
     }
@@ -202,7 +237,11 @@ impl Bundle<'_> {
         let slot = self.processor.starts[node];
         let mut arrived = self.processor.slots[slot].arrived.borrow_mut();
         // A group can be large, so it does not wait for others.
-        let at_least = if let Datum::Group(..) = datum { 1 } else { BATCH };
+        let at_least = if let Datum::Group(..) = datum {
+            1
+        } else {
+            BATCH
+        };
         let len = arrived.len();
         match (arrived.elements.as_data(), datum) {
             (Some(data), datum) => {
@@ -211,7 +250,9 @@ impl Bundle<'_> {
             }
             (None, datum) => {
                 let values = datum.into_parts().1;
-                values.iter().try_for_each(|it| unpack(it, context, &mut arrived))?;
+                values
+                    .iter()
+                    .try_for_each(|it| unpack(it, context, &mut arrived))?;
             }
         }
         drop(arrived);
@@ -219,25 +260,39 @@ impl Bundle<'_> {
     }
 
     /// Reads one restriction of a splittable step, or as much of it as is due now.
-    pub fn read(&self, node: usize, restriction: &[u8], claims: &Claims) -> Result<Option<Residual>> {
+    pub fn read(
+        &self,
+        node: usize,
+        restriction: &[u8],
+        claims: &Claims,
+    ) -> Result<Option<Residual>> {
         let slot = self.processor.starts[node];
         self.attempt(slot, |_, out| match &self.processor.part(slot).work {
             Work::Read(source) => source.read(restriction, claims, out).map(|()| None),
-            Work::Stream(source) => {
-                source.read(restriction, &self.watch, &mut self.acknowledgements.borrow_mut(), out)
-            }
+            Work::Stream(source) => source.read(
+                restriction,
+                &self.watch,
+                &mut self.acknowledgements.borrow_mut(),
+                out,
+            ),
             _ => Err(Error::Invalid("the step is not splittable".into())),
         })
     }
 
     /// Takes an alarm that has gone off, with the time that it was set for.
-    pub fn ring(&self, node: usize, alarm: (Alarm, Timestamp), key: Vec<u8>, context: Context) -> Result<()> {
+    pub fn ring(
+        &self,
+        node: usize,
+        alarm: (Alarm, Timestamp),
+        key: Vec<u8>,
+        context: Context,
+    ) -> Result<()> {
         let slot = self.processor.starts[node];
         self.drain(slot, 1)?;
         self.attempt(slot, |instance, mut out| match instance {
-            Instance::Stateful(instances) => {
-                instances.ring(alarm, (key, context), out.batch, self.channel).map(|()| out.send())
-            }
+            Instance::Stateful(instances) => instances
+                .ring(alarm, (key, context), out.batch, self.channel)
+                .map(|()| out.send()),
             _ => Err(Error::Invalid("the step has no timers".into())),
         })
     }
@@ -262,15 +317,23 @@ impl Bundle<'_> {
     fn output(&self, node: usize, batch: &mut Batch) -> Result<()> {
         let Some(data) = batch.elements.as_data() else {
             return datum::runs(batch).try_for_each(|(context, rows)| {
-                self.channel.output(node, context, Datum::Bytes(pack(batch, rows)?))
+                self.channel
+                    .output(node, context, Datum::Bytes(pack(batch, rows)?))
             });
         };
         let mut data = data.drain(..).enumerate();
-        data.try_for_each(|(row, datum)| self.channel.output(node, batch.stamps.context(row), datum))
+        data.try_for_each(|(row, datum)| {
+            self.channel.output(node, batch.stamps.context(row), datum)
+        })
     }
 
     fn view(&self, slot: usize, side: usize, main: Interval) -> Result<Built> {
-        let Processor { program, slots, views, .. } = self.processor;
+        let Processor {
+            program,
+            slots,
+            views,
+            ..
+        } = self.processor;
         let source = &program.steps[self.processor.step(slot).sides[side]];
         let window = side_window(&source.window, main);
         let key = window.map(|window| (slot, side, window));
@@ -296,7 +359,12 @@ impl Bundle<'_> {
 
 impl Downstream for Bundle<'_> {
     fn send(&self, slot: usize, batch: &mut Batch) -> usize {
-        let Processor { nodes, slots, starts, .. } = self.processor;
+        let Processor {
+            nodes,
+            slots,
+            starts,
+            ..
+        } = self.processor;
         let (step, Slot { node, part, .. }) = (self.processor.step(slot), &slots[slot]);
         batch.require_windows(&step.window);
         if part + 1 < step.parts.len() {
@@ -307,7 +375,11 @@ impl Downstream for Bundle<'_> {
             let latest = batch.stamps.times.iter().copied().max();
             self.watch.latest.update(|known| known.max(latest));
         }
-        let Fused { consumers, is_output, .. } = &nodes[*node];
+        let Fused {
+            consumers,
+            is_output,
+            ..
+        } = &nodes[*node];
         if !self.watch.discards.get() {
             for (place, &consumer) in consumers.iter().enumerate() {
                 if *is_output || place + 1 < consumers.len() {
@@ -319,7 +391,8 @@ impl Downstream for Bundle<'_> {
                 }
             }
             if *is_output {
-                self.output(*node, batch).unwrap_or_else(|error| stop(Stop::Failed(error)));
+                self.output(*node, batch)
+                    .unwrap_or_else(|error| stop(Stop::Failed(error)));
             }
         }
         batch.truncate(0);

@@ -43,7 +43,8 @@ pub(crate) fn unpack(bytes: &[u8], context: Context, into: &mut Batch) -> Result
     let parts = bytes.split_first_chunk().and_then(|(count, rest)| {
         rest.split_at_checked((u64::from_le_bytes(*count) as usize).checked_mul(8)?)
     });
-    let (times, elements) = parts.ok_or_else(|| Error::Io("the runner's data is damaged".into()))?;
+    let (times, elements) =
+        parts.ok_or_else(|| Error::Io("the runner's data is damaged".into()))?;
     let before = into.len();
     decode_all(elements, &mut *into.elements)?;
     let (Context { window, pane, .. }, len) = (context, into.len() - before);

@@ -108,7 +108,10 @@ impl Operator for Lifted {
         let mut buckets = BTreeMap::<_, Encoder>::new();
         for (entry, key) in keys.iter().enumerate() {
             let mark = table.index().marks.get(entry);
-            let place = (mark.map_or(Interval::GLOBAL, |it| it.span), bucket(key, BUCKETS));
+            let place = (
+                mark.map_or(Interval::GLOBAL, |it| it.span),
+                bucket(key, BUCKETS),
+            );
             entries.encode(entry..entry + 1, buckets.entry(place).or_default())?;
         }
         for ((window, key), entries) in buckets {
@@ -149,7 +152,10 @@ fn one_by_one(grouping: Arc<dyn Grouping>, serializes_keys: bool) -> Task {
                 if serializes_keys {
                     key = one_spelling(&mut spellings, key, first_of(entry.bytes())?)?;
                 }
-                out.emit_datum(input.stamps.context(row), Datum::Pair(key, entry.into_bytes()));
+                out.emit_datum(
+                    input.stamps.context(row),
+                    Datum::Pair(key, entry.into_bytes()),
+                );
             }
             Ok(())
         })
@@ -187,41 +193,43 @@ pub(super) fn after(grouping: Arc<dyn Grouping>, input: Shape) -> Task {
     each_datum(move || {
         let (grouping, input) = (grouping.clone(), input.clone());
         let is_stamped = !input.is_plain() || keeps_keys_apart(&input);
-        Ok(move |key: Vec<u8>, values: Vec<Vec<u8>>, context, out: &mut Outlet<'_>| {
-            let mut table = grouping.clone().table();
-            let mut entries = entries_of(&mut *table);
-            for value in values {
-                decode_all(&value, &mut *entries)?;
-                if entries.len() >= out.limit {
-                    table.merge(&mut *entries);
-                }
-            }
-            table.merge(&mut *entries);
-            let mut batch = Batch::new(match table.len() {
-                0 if grouping.is_global() || has_empty_panes(&input) => {
-                    if !grouping.is_global() {
-                        table.decode_key(&mut Decoder::new(&key))?;
+        Ok(
+            move |key: Vec<u8>, values: Vec<Vec<u8>>, context, out: &mut Outlet<'_>| {
+                let mut table = grouping.clone().table();
+                let mut entries = entries_of(&mut *table);
+                for value in values {
+                    decode_all(&value, &mut *entries)?;
+                    if entries.len() >= out.limit {
+                        table.merge(&mut *entries);
                     }
-                    let (key, slot, keep) = (0, 0, false);
-                    table.apply(&[Op::Fire { key, slot, keep }], None).0
                 }
-                2.. if keeps_keys_apart(&input) => {
-                    return Err(Error::Step(
+                table.merge(&mut *entries);
+                let mut batch = Batch::new(match table.len() {
+                    0 if grouping.is_global() || has_empty_panes(&input) => {
+                        if !grouping.is_global() {
+                            table.decode_key(&mut Decoder::new(&key))?;
+                        }
+                        let (key, slot, keep) = (0, 0, false);
+                        table.apply(&[Op::Fire { key, slot, keep }], None).0
+                    }
+                    2.. if keeps_keys_apart(&input) => {
+                        return Err(Error::Step(
                         "two keys that are not equal hash alike; in sessions or under triggers on \
                          a runner, a key's `Hash` has to cover all that its `Eq` does"
                             .into(),
                     ));
+                    }
+                    _ => table.extract(),
+                });
+                for row in (0..batch.len()).filter(|_| is_stamped) {
+                    batch.stamps.push(row, fired(context, &input));
                 }
-                _ => table.extract(),
-            });
-            for row in (0..batch.len()).filter(|_| is_stamped) {
-                batch.stamps.push(row, fired(context, &input));
-            }
-            out.batch.append(&mut batch);
-            if out.batch.len() >= out.limit {
-                out.send();
-            }
-            Ok(())
-        })
+                out.batch.append(&mut batch);
+                if out.batch.len() >= out.limit {
+                    out.send();
+                }
+                Ok(())
+            },
+        )
     })
 }

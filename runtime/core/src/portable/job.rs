@@ -25,9 +25,17 @@ struct Shared {
 
 impl Job {
     /// Follows the job, and shows its state. `needs` is what it needs until it has ended.
-    pub(super) fn watch(name: String, submitted: Box<dyn Submitted>, needs: Box<dyn Any + Send>) -> Job {
+    pub(super) fn watch(
+        name: String,
+        submitted: Box<dyn Submitted>,
+        needs: Box<dyn Any + Send>,
+    ) -> Job {
         let state = Mutex::new(JobState::Starting);
-        let job = Job(Arc::new(Shared { name, submitted, state }));
+        let job = Job(Arc::new(Shared {
+            name,
+            submitted,
+            state,
+        }));
         let (watched, id) = (job.clone(), display::new_live_id());
         let show = move |job: &Job, state: &JobState| match display::frontend().can_update() {
             true => display::frontend().display_live(id, job.output(state)),
@@ -59,10 +67,14 @@ impl Job {
         if let Some(url) = self.dashboard() {
             text += &format!(" ({url})");
             let url = html_escape::encode_double_quoted_attribute(&url);
-            html += &format!(" (<a href=\"{url}\" target=\"_blank\" rel=\"noopener\">dashboard</a>)");
+            html +=
+                &format!(" (<a href=\"{url}\" target=\"_blank\" rel=\"noopener\">dashboard</a>)");
         }
         if let JobState::Failed(why) = state {
-            html += &format!("<pre>{}</pre>", html_escape::encode_text(&display::shorten(why, 2000)));
+            html += &format!(
+                "<pre>{}</pre>",
+                html_escape::encode_text(&display::shorten(why, 2000))
+            );
         }
         Output {
             text,
@@ -80,7 +92,9 @@ impl Job {
         loop {
             match self.state() {
                 JobState::Done => break,
-                JobState::Cancelled => return Err(Error::Io(format!("the job {} was cancelled", self.0.name))),
+                JobState::Cancelled => {
+                    return Err(Error::Io(format!("the job {} was cancelled", self.0.name)));
+                }
                 JobState::Failed(why) => return Err(Error::Step(why)),
                 _ => check_interrupt().map(|()| std::thread::sleep(TICK))?,
             }
@@ -102,7 +116,8 @@ impl Job {
     pub(super) fn cancel_soon(&self) {
         let (job, (done, cancelled)) = (self.clone(), std::sync::mpsc::channel());
         std::thread::spawn(move || {
-            let warn = |error| display::frontend().warn(&format!("the job was not cancelled: {error}"));
+            let warn =
+                |error| display::frontend().warn(&format!("the job was not cancelled: {error}"));
             done.send(job.cancel().map_err(warn))
         });
         let is_notebook = display::frontend().can_update();

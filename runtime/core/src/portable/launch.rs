@@ -42,11 +42,20 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
     let ancestry = Ancestry::of(&graph, nodes)?;
     drop(graph);
     let origins = ancestry.steps.iter().map(|step| step.node.origin).collect();
-    let (id, own) = (format!("beamcell-{:016x}", fastrand::u64(..)), options::settings());
+    let (id, own) = (
+        format!("beamcell-{:016x}", fastrand::u64(..)),
+        options::settings(),
+    );
     let root = settings.options.get("temp_location").map(PathBuf::from);
-    let results = root.unwrap_or(own.cache_root.join("beamcell-results")).join(&id);
+    let results = root
+        .unwrap_or(own.cache_root.join("beamcell-results"))
+        .join(&id);
     let mut spec = Spec {
-        targets: ancestry.targets.iter().map(|&it| ancestry.steps[it].node.place()).collect(),
+        targets: ancestry
+            .targets
+            .iter()
+            .map(|&it| ancestry.steps[it].node.place())
+            .collect(),
         results: rows.map(|rows| (results, rows)),
         parallelism: settings.parallelism.map_or(own.workers, |it| it as usize),
         folder: std::env::current_dir().unwrap_or_default(),
@@ -56,33 +65,56 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
         carried: Default::default(),
         id,
     };
-    let uses_brokers = ancestry.steps.iter().any(|step| match &step.node.transform {
-        Transform::Stream(_, Stream::Live(live)) => live.is_broker,
-        Transform::Write(sink) => sink.destination().is_none(),
-        _ => false,
-    });
-    let uses_sql = ancestry.steps.iter().any(|it| matches!(it.node.transform, Transform::Sql(_)));
+    let uses_brokers = ancestry
+        .steps
+        .iter()
+        .any(|step| match &step.node.transform {
+            Transform::Stream(_, Stream::Live(live)) => live.is_broker,
+            Transform::Write(sink) => sink.destination().is_none(),
+            _ => false,
+        });
+    let uses_sql = ancestry
+        .steps
+        .iter()
+        .any(|it| matches!(it.node.transform, Transform::Sql(_)));
     let mut facts = Facts::Found(Vec::new());
     let (program, targets) = lower(ancestry, &spec, &mut facts)?;
     super::limits::check(&program, &settings.engine)?;
     if let Facts::Found(facts) = facts {
         (spec.facts, spec.outline) = (facts, program.outline());
     }
-    let hidden = targets.iter().map(Hidden::make).collect::<Result<Vec<_>>>()?;
+    let hidden = targets
+        .iter()
+        .map(Hidden::make)
+        .collect::<Result<Vec<_>>>()?;
     let uses_files = crate::extension::FILES.is_loaded()
         || targets.iter().any(|it| crate::io::is_url(&it.folder))
-        || spec.outline.iter().any(|it| it.contains("write_parquet") || it.contains("://"));
-    let libraries = [("portable", true), ("sql", uses_sql), ("connectors", uses_brokers), ("files", uses_files)];
+        || spec
+            .outline
+            .iter()
+            .any(|it| it.contains("write_parquet") || it.contains("://"));
+    let libraries = [
+        ("portable", true),
+        ("sql", uses_sql),
+        ("connectors", uses_brokers),
+        ("files", uses_files),
+    ];
     let libraries: Vec<&str> = libraries.iter().filter(|it| it.1).map(|it| it.0).collect();
 
     let needs_binary = settings.workers != Some(Workers::Loopback);
-    let binary = needs_binary.then(|| make_binary(&mut spec, origins, &libraries)).transpose()?;
+    let binary = needs_binary
+        .then(|| make_binary(&mut spec, origins, &libraries))
+        .transpose()?;
     let service = match &settings.engine {
         Engine::Dataflow => None,
         engine => Some(clusters::job_service(engine)?),
     };
     let is_local = service.as_ref().is_some_and(|it: &JobService| it.is_local);
-    let usual = if is_local { Workers::Process } else { Workers::Container(GO_IMAGE.into()) };
+    let usual = if is_local {
+        Workers::Process
+    } else {
+        Workers::Container(GO_IMAGE.into())
+    };
     let workers = settings.workers.get_or_insert(usual).clone();
     let name = settings.job_name.get_or_insert(spec.id).clone();
     crate::engine::job::check_interrupt()?;
@@ -118,7 +150,10 @@ impl Launched {
         let tallies = self.finish()?.into_tallies();
         let result = |(number, target): (usize, &Target)| {
             let tallies = tallies.clone();
-            Ok(Cached { tallies, ..target.result(number)? })
+            Ok(Cached {
+                tallies,
+                ..target.result(number)?
+            })
         };
         self.targets.iter().enumerate().map(result).collect()
     }
@@ -130,14 +165,17 @@ fn make_binary(spec: &mut Spec, origins: Vec<Origin>, libraries: &[&str]) -> Res
         None => {
             spec.carried = worker::carried_values()?;
             WorkerParts {
-                executable: std::env::current_exe().map_err(Error::io("find", "this program".as_ref()))?,
+                executable: std::env::current_exe()
+                    .map_err(Error::io("find", "this program".as_ref()))?,
                 files: Vec::new(),
             }
         }
     };
     let (folder, encoded) = (options::settings().spill_dir, spec::encode(&*spec)?);
     let write = |folder: &Path| -> std::io::Result<TempPath> {
-        let mut binary = tempfile::Builder::new().prefix("job-").tempfile_in(folder)?;
+        let mut binary = tempfile::Builder::new()
+            .prefix("job-")
+            .tempfile_in(folder)?;
         let file = binary.as_file_mut();
         std::io::copy(&mut File::open(&parts.executable)?, file)?;
         for (name, path) in &parts.files {

@@ -10,7 +10,10 @@ pub(super) fn check(program: &Program, engine: &Engine) -> Result<()> {
             (Engine::Dataflow, Kind::TestStream(_)) => "Dataflow has no test streams",
             _ => continue,
         };
-        return Err(Error::Invalid(format!("`{}` cannot run there: {why}", step.name)));
+        return Err(Error::Invalid(format!(
+            "`{}` cannot run there: {why}",
+            step.name
+        )));
     }
     Ok(())
 }

@@ -39,7 +39,11 @@ struct Lowering<'a, 'f> {
 }
 
 /// Also gives the collections that go through a hidden folder.
-pub(super) fn lower(mut ancestry: Ancestry, spec: &Spec, facts: &mut Facts<'_>) -> Result<(Program, Vec<Target>)> {
+pub(super) fn lower(
+    mut ancestry: Ancestry,
+    spec: &Spec,
+    facts: &mut Facts<'_>,
+) -> Result<(Program, Vec<Target>)> {
     ancestry.open(spec.parallelism)?;
     let shared = std::cell::RefCell::new(&mut *facts);
     let recall = |find: &dyn Fn() -> Result<_>| shared.borrow_mut().next(find);
@@ -84,11 +88,14 @@ impl Lowering<'_, '_> {
 
     fn refuse<T>(&self, why: &str) -> Result<T> {
         let (title, location) = (self.node().title(), self.node().location);
-        Err(Error::Invalid(format!("`{title}` ({location}) cannot run on a runner: {why}")))
+        Err(Error::Invalid(format!(
+            "`{title}` ({location}) cannot run on a runner: {why}"
+        )))
     }
 
     fn refuse_lossy(&self, element: &dyn Elements) -> Result<()> {
-        cache::refuse_lossy(element).or_else(|why| self.refuse(&format!("its data has to travel, and {why}")))
+        cache::refuse_lossy(element)
+            .or_else(|why| self.refuse(&format!("its data has to travel, and {why}")))
     }
 
     /// Adds a step with the windows of its input. Its output is `Datum`s, unless it has an `element`.
@@ -104,7 +111,9 @@ impl Lowering<'_, '_> {
             work,
         };
         self.program.steps.push(Step {
-            name: format!("{number} {} {role}", self.node().title()).trim_end().into(),
+            name: format!("{number} {} {role}", self.node().title())
+                .trim_end()
+                .into(),
             window: input.map_or_else(Window::global, |it| it.window.clone()),
             is_stream: input.is_some_and(|it| it.is_stream),
             inputs: inputs.to_vec(),
@@ -125,7 +134,13 @@ impl Lowering<'_, '_> {
     }
 
     fn group(&mut self, input: usize) -> usize {
-        let step = self.add("(shuffle)", Kind::GroupByKey, &[input], Work::None, Form::Group);
+        let step = self.add(
+            "(shuffle)",
+            Kind::GroupByKey,
+            &[input],
+            Work::None,
+            Form::Group,
+        );
         let window = &mut self.program.steps[step].window;
         (window.trigger, window.is_merged) = (window.trigger.continuation(), true);
         step
@@ -146,20 +161,31 @@ impl Lowering<'_, '_> {
     }
 
     fn rewindow(&mut self, input: usize, task: Task, window: Window) -> usize {
-        let step = self.add("(window)", Kind::WindowInto, &[input], Work::ParDo(task), Form::Pair);
+        let step = self.add(
+            "(window)",
+            Kind::WindowInto,
+            &[input],
+            Work::ParDo(task),
+            Form::Pair,
+        );
         self.program.steps[step].window = window;
         step
     }
 
     fn globally(&mut self, input: usize) -> usize {
-        self.rewindow(input, Arc::new(WindowInto(Assigner::Global)), Window::global())
+        self.rewindow(
+            input,
+            Arc::new(WindowInto(Assigner::Global)),
+            Window::global(),
+        )
     }
 
     /// Makes `step` the one that gives the current collection.
     fn gives(&mut self, step: usize, shape: &Shape) -> usize {
         let (node, own) = (self.node().clone(), &mut self.program.steps[step]);
         let input_window = format!("{:?}", own.window.assigner);
-        if matches!(own.kind, Kind::ParDo) && input_window != format!("{:?}", shape.window.assigner) {
+        if matches!(own.kind, Kind::ParDo) && input_window != format!("{:?}", shape.window.assigner)
+        {
             own.kind = Kind::WindowInto;
         }
         (own.window, own.is_stream) = (shape.window.clone(), shape.is_stream);
@@ -199,8 +225,17 @@ impl Lowering<'_, '_> {
                 self.with_sides(step, sides)
             }
             Transform::WindowInto(window) => {
-                let (input, task) = (self.collection(own.inputs[0])?, WindowInto(window.assigner.clone()));
-                self.add("", Kind::WindowInto, &[input], Work::ParDo(Arc::new(task)), Form::Bytes)
+                let (input, task) = (
+                    self.collection(own.inputs[0])?,
+                    WindowInto(window.assigner.clone()),
+                );
+                self.add(
+                    "",
+                    Kind::WindowInto,
+                    &[input],
+                    Work::ParDo(Arc::new(task)),
+                    Form::Bytes,
+                )
             }
             Transform::Combine(combine) => {
                 let (input_shape, input) = (input_shape()?, self.collection(own.inputs[0])?);
@@ -208,11 +243,19 @@ impl Lowering<'_, '_> {
                 self.program.is_streaming |= input_shape.has_many_panes();
                 let before = grouping::before(combine.clone(), input_shape.clone());
                 let pairs = self.par_do("(before)", input, before, Form::Pair);
-                let groups = match combine.is_global() && input_shape.is_plain() && !input_shape.has_many_panes() {
+                let groups = match combine.is_global()
+                    && input_shape.is_plain()
+                    && !input_shape.has_many_panes()
+                {
                     true => self.group_with(grouping::seed(&input_shape), vec![pairs]),
                     false => self.group(pairs),
                 };
-                self.par_do("", groups, grouping::after(combine.clone(), input_shape), Form::Bytes)
+                self.par_do(
+                    "",
+                    groups,
+                    grouping::after(combine.clone(), input_shape),
+                    Form::Bytes,
+                )
             }
             Transform::Stateful(stateful) => self.stateful(own, stateful.clone().on_runner())?,
             Transform::Flatten | Transform::Link => {
@@ -238,7 +281,10 @@ impl Lowering<'_, '_> {
                 self.par_do("", groups, write::unsealed(), Form::Bytes)
             }
             Transform::Whole(whole) => {
-                let sides = own.inputs.iter().map(|&it| Ok((self.collection(it)?, sql::remote::held())));
+                let sides = own
+                    .inputs
+                    .iter()
+                    .map(|&it| Ok((self.collection(it)?, sql::remote::held())));
                 let (sides, impulse) = (sides.collect::<Result<_>>()?, self.impulse());
                 let step = self.par_do("", impulse, sql::remote::whole(whole.clone()), Form::Bytes);
                 self.with_sides(step, sides)
@@ -253,11 +299,19 @@ impl Lowering<'_, '_> {
 
     fn check_window(&self, window: &Window) -> Result<()> {
         let lengths = match window.assigner {
-            Assigner::Sliding { size, period, offset } => [size, period, offset],
+            Assigner::Sliding {
+                size,
+                period,
+                offset,
+            } => [size, period, offset],
             Assigner::Sessions { gap } => [gap; 3],
             _ => [0; 3],
         };
-        match lengths.iter().chain([&window.lateness]).all(|it| it % 1000 == 0) {
+        match lengths
+            .iter()
+            .chain([&window.lateness])
+            .all(|it| it % 1000 == 0)
+        {
             true => Ok(()),
             false => self.refuse("a runner's windows are in whole milliseconds"),
         }
@@ -266,16 +320,21 @@ impl Lowering<'_, '_> {
     /// A step's main input, and its side inputs.
     fn through_gate(&mut self, index: usize) -> Result<(usize, Vec<(usize, ViewFn)>)> {
         let (graph, mut sides) = (self.graph, Vec::new());
-        let (Transform::Gate, [views @ .., _, _]) = (&graph[index].node.transform, &graph[index].inputs[..]) else {
+        let (Transform::Gate, [views @ .., _, _]) =
+            (&graph[index].node.transform, &graph[index].inputs[..])
+        else {
             return Ok((self.collection(index)?, sides));
         };
         let (views, main) = graph[index].inputs.split_at(views.len() + 1);
         for view in views.iter().map(|&it| &graph[it]) {
-            let (Transform::View(view_fn), shape) = (&view.node.transform, view.shape.clone()?) else {
+            let (Transform::View(view_fn), shape) = (&view.node.transform, view.shape.clone()?)
+            else {
                 unreachable!("a gate waits for views");
             };
             if shape.has_many_panes() || shape.is_stream && shape.window.is_global() {
-                return self.refuse("its side input changes over time, and a runner gives its values in no order");
+                return self.refuse(
+                    "its side input changes over time, and a runner gives its values in no order",
+                );
             }
             if shape.is_stream && matches!(shape.window.assigner, Assigner::Custom(..)) {
                 return self.refuse("its side input is a stream in custom windows");
@@ -288,11 +347,16 @@ impl Lowering<'_, '_> {
     fn read(&mut self, own: &Ancestor, is_in_memory: bool) -> Result<usize> {
         let splits = own.splits.clone().expect("sources are open");
         let source = if is_in_memory {
-            read::Bounded::Data(self.facts.next(|| read::pack_all(&*splits, &*own.node.element))?)
+            read::Bounded::Data(
+                self.facts
+                    .next(|| read::pack_all(&*splits, &*own.node.element))?,
+            )
         } else if self.facts.next(|| Ok(splits.stamp()))? == splits.stamp() {
             read::Bounded::Files(splits)
         } else {
-            return self.refuse("its files have changed since the job was launched, or a worker sees others");
+            return self.refuse(
+                "its files have changed since the job was launched, or a worker sees others",
+            );
         };
         let (impulse, ranges) = (self.impulse(), source.ranges(self.spec.parallelism));
         let ranges = if source.count() == 1 {
@@ -303,8 +367,16 @@ impl Lowering<'_, '_> {
             let groups = self.group(pairs);
             self.par_do("(deal)", groups, read::keys(), Form::Bytes)
         };
-        let kind = Kind::Read { acknowledges: false };
-        Ok(self.add("", kind, &[ranges], Work::Read(Arc::new(source)), Form::Bytes))
+        let kind = Kind::Read {
+            acknowledges: false,
+        };
+        Ok(self.add(
+            "",
+            kind,
+            &[ranges],
+            Work::Read(Arc::new(source)),
+            Form::Bytes,
+        ))
     }
 
     fn script(&mut self, script: &Script) -> Result<usize> {
@@ -312,7 +384,9 @@ impl Lowering<'_, '_> {
         for event in script {
             events.push(match event {
                 Event::Watermark(time) => Scripted::Watermark(*time),
-                Event::ProcessingTime(_) => return self.refuse("a script cannot move a runner's clock"),
+                Event::ProcessingTime(_) => {
+                    return self.refuse("a script cannot move a runner's clock");
+                }
                 Event::Elements(data) => {
                     let mut elements = Vec::new();
                     data.for_each(0..data.len(), |batch, rows| {
@@ -326,7 +400,12 @@ impl Lowering<'_, '_> {
                 }
             });
         }
-        if self.program.steps.iter().any(|it| matches!(it.kind, Kind::TestStream(_))) {
+        if self
+            .program
+            .steps
+            .iter()
+            .any(|it| matches!(it.kind, Kind::TestStream(_)))
+        {
             return self.refuse("a job can have one test stream");
         }
         self.program.is_streaming = true;
@@ -337,7 +416,12 @@ impl Lowering<'_, '_> {
     fn stream(&mut self) -> Result<usize> {
         let (mut index, mut parts, mut lag) = (self.current, Vec::new(), None);
         let live = loop {
-            let Ancestor { node, inputs, shape, .. } = &self.graph[index];
+            let Ancestor {
+                node,
+                inputs,
+                shape,
+                ..
+            } = &self.graph[index];
             let task: Task = match &node.transform {
                 Transform::Stream(_, Stream::Live(live)) => break live.clone(),
                 Transform::Stream(_, Stream::Saved(..)) => {
@@ -362,18 +446,29 @@ impl Lowering<'_, '_> {
             index = inputs[0];
         };
         if live.is_broker && live.kafka.is_none() && !live.info.consumes {
-            return self.refuse("a job has no subscription of its own; read one, with `.consume()`");
+            return self
+                .refuse("a job has no subscription of its own; read one, with `.consume()`");
         }
         if live.info.consumes && !self.taken.insert(live.identity) {
-            return self.refuse("a source that consumes can have one `event_time`, with all steps after that");
+            return self.refuse(
+                "a source that consumes can have one `event_time`, with all steps after that",
+            );
         }
-        let kind = Kind::Read { acknowledges: live.info.consumes };
+        let kind = Kind::Read {
+            acknowledges: live.info.consumes,
+        };
         let source = stream::Unbounded::new(live, lag);
         self.program.is_streaming = true;
         self.program.can_resume |= source.can_resume();
         let (impulse, shares) = (self.impulse(), source.shares(self.spec.parallelism));
         let shares = self.par_do("(split)", impulse, shares, Form::Bytes);
-        let step = self.add("", kind, &[shares], Work::Stream(Arc::new(source)), Form::Bytes);
+        let step = self.add(
+            "",
+            kind,
+            &[shares],
+            Work::Stream(Arc::new(source)),
+            Form::Bytes,
+        );
         let own = &mut self.program.steps[step].parts;
         own[0].node = self.graph[index].node.clone();
         own.extend(parts);
@@ -387,8 +482,15 @@ impl Lowering<'_, '_> {
         Ok(match (how, &inputs.collect::<Result<Vec<_>>>()?[..]) {
             (OnRunner::Keyed(keyed, state), &[input]) => {
                 self.refuse_lossy(&*state)?;
-                let pairs = self.par_do("(before)", input, state::before(keyed.clone()), Form::Pair);
-                self.add("", Kind::Stateful, &[pairs], Work::Stateful(keyed, element), Form::Bytes)
+                let pairs =
+                    self.par_do("(before)", input, state::before(keyed.clone()), Form::Pair);
+                self.add(
+                    "",
+                    Kind::Stateful,
+                    &[pairs],
+                    Work::Stateful(keyed, element),
+                    Form::Bytes,
+                )
             }
             (OnRunner::Groups(start), &[input]) => {
                 self.program.is_streaming |= shape.has_many_panes();
@@ -415,11 +517,19 @@ impl Lowering<'_, '_> {
             };
             let (shape, input) = (self.graph[index].shape.clone()?, self.collection(index)?);
             let destination = sink.as_ref().and_then(|sink| sink.destination());
-            if destination.as_ref().is_some_and(|it| !destinations.insert(it.clone())) {
+            if destination
+                .as_ref()
+                .is_some_and(|it| !destinations.insert(it.clone()))
+            {
                 return self.refuse("another sink writes to the same path");
             }
-            let beside = |path: &String| Path::new(path).with_file_name(format!(".{}", self.spec.id));
-            let (results, wanted) = self.spec.results.clone().unwrap_or((Default::default(), usize::MAX));
+            let beside =
+                |path: &String| Path::new(path).with_file_name(format!(".{}", self.spec.id));
+            let (results, wanted) = self
+                .spec
+                .results
+                .clone()
+                .unwrap_or((Default::default(), usize::MAX));
             let target = Target {
                 folder: destination.as_ref().map_or(results, beside),
                 element: self.graph[index].node.element.clone(),
@@ -427,14 +537,19 @@ impl Lowering<'_, '_> {
                 sink: sink.clone(),
             };
             // A worker in another folder would write elsewhere, and its step's name then differs.
-            let place = destination.as_deref().map_or(String::new(), |it| format!("(to {it})"));
+            let place = destination
+                .as_deref()
+                .map_or(String::new(), |it| format!("(to {it})"));
             match sink {
                 Some(sink) if destination.is_none() => {
                     self.par_do("", input, write::publish(sink, target), Form::Bytes);
                 }
-                Some(sink) if shape.is_recorded => self.write_stream(&place, input, sink, target)?,
+                Some(sink) if shape.is_recorded => {
+                    self.write_stream(&place, input, sink, target)?
+                }
                 None if shape.is_recorded => {
-                    return self.refuse("a stream never ends there; give it a sink, and run the pipeline");
+                    return self
+                        .refuse("a stream never ends there; give it a sink, and run the pipeline");
                 }
                 _ => {
                     let spool = write::spool(targets.len(), target.clone(), wanted);
@@ -446,12 +561,23 @@ impl Lowering<'_, '_> {
         }
         if !targets.is_empty() {
             let groups = self.group_with(write::seed(), names);
-            self.par_do("(commit)", groups, write::commit(targets.clone()), Form::Bytes);
+            self.par_do(
+                "(commit)",
+                groups,
+                write::commit(targets.clone()),
+                Form::Bytes,
+            );
         }
         Ok(targets)
     }
 
-    fn write_stream(&mut self, place: &str, input: usize, sink: Arc<dyn Sink>, target: Target) -> Result<()> {
+    fn write_stream(
+        &mut self,
+        place: &str,
+        input: usize,
+        sink: Arc<dyn Sink>,
+        target: Target,
+    ) -> Result<()> {
         target.begin(&*sink, true)?;
         let window = Window {
             trigger: Trigger::default(),

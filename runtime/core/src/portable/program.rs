@@ -39,7 +39,9 @@ pub enum Kind {
     /// A `ParDo` with one state, and a timer for each [`Alarm`](super::state::Alarm).
     Stateful,
     /// A splittable `ParDo`, whose element is its first restriction.
-    Read { acknowledges: bool },
+    Read {
+        acknowledges: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -80,9 +82,19 @@ impl Step {
         Strategy {
             windows: match window.assigner {
                 Assigner::Global => Windows::Global,
-                Assigner::Sliding { size, period, offset } => Windows::Sliding { size, period, offset },
+                Assigner::Sliding {
+                    size,
+                    period,
+                    offset,
+                } => Windows::Sliding {
+                    size,
+                    period,
+                    offset,
+                },
                 Assigner::Sessions { gap } => Windows::Sessions { gap },
-                Assigner::Custom(ref it, _) => Windows::Custom { merges: it.merges() },
+                Assigner::Custom(ref it, _) => Windows::Custom {
+                    merges: it.merges(),
+                },
             },
             needs_merge: window.merges(),
             trigger: &window.trigger,
@@ -103,8 +115,17 @@ impl Program {
     /// One line for each step, with all that a worker's has to agree in.
     pub(super) fn outline(&self) -> Vec<String> {
         let line = |step: &Step| {
-            let Step { name, inputs, sides, window, .. } = step;
-            let types = step.parts.iter().map(|it| it.node.element.layout().type_name);
+            let Step {
+                name,
+                inputs,
+                sides,
+                window,
+                ..
+            } = step;
+            let types = step
+                .parts
+                .iter()
+                .map(|it| it.node.element.layout().type_name);
             let types = crate::display::short_type_name(&types.collect::<Vec<_>>().join(" "));
             format!("`{name}` from {inputs:?} and {sides:?}, of {types}, in {window:?}")
         };

@@ -25,7 +25,9 @@ pub(crate) enum Bounded {
 }
 
 fn restriction(splits: &Range<usize>) -> Vec<u8> {
-    [splits.start, splits.end].map(|it| (it as u64).to_le_bytes()).concat()
+    [splits.start, splits.end]
+        .map(|it| (it as u64).to_le_bytes())
+        .concat()
 }
 
 /// The splits of the restriction that is being read, and the next of them.
@@ -143,7 +145,10 @@ impl Downstream for Packer {
 
 /// All of a source that is in the driver's memory. A worker's own copy might be in another order.
 pub(super) fn pack_all(splits: &dyn Splits, element: &dyn Elements) -> Result<Vec<ByteBuf>> {
-    let (packer, mut batch) = (Packer(Ok(Vec::new()).into()), Batch::new(element.new_empty()));
+    let (packer, mut batch) = (
+        Packer(Ok(Vec::new()).into()),
+        Batch::new(element.new_empty()),
+    );
     for split in 0..splits.count() {
         let out = Outlet {
             downstream: &packer,

@@ -46,7 +46,10 @@ pub(super) enum Facts<'a> {
 }
 
 impl Facts<'_> {
-    pub fn next<T: Serialize + DeserializeOwned>(&mut self, find: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn next<T: Serialize + DeserializeOwned>(
+        &mut self,
+        find: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         match self {
             Facts::Found(all) => {
                 let fact = find()?;
@@ -54,7 +57,8 @@ impl Facts<'_> {
                 Ok(fact)
             }
             Facts::Told(rest) => {
-                let missing = || Error::Invalid("a worker built more sources than the driver".into());
+                let missing =
+                    || Error::Invalid("a worker built more sources than the driver".into());
                 decode(rest.next().ok_or_else(missing)?)
             }
         }

@@ -127,10 +127,17 @@ impl Instances {
         Ok(open)
     }
 
-    pub fn process(&mut self, input: &mut Batch, out: &mut Batch, channel: &dyn Channel) -> Result<()> {
+    pub fn process(
+        &mut self,
+        input: &mut Batch,
+        out: &mut Batch,
+        channel: &dyn Channel,
+    ) -> Result<()> {
         let mut element = self.input.new_empty();
         for (key, values, context) in input.drain_data() {
-            values.iter().try_for_each(|value| unpack(value, context, &mut element))?;
+            values
+                .iter()
+                .try_for_each(|value| unpack(value, context, &mut element))?;
             let open = self.open(key, context, channel)?;
             let clock = Clock {
                 processing_time: Timestamp::now(),
@@ -187,7 +194,13 @@ impl Instances {
 fn advance(open: &mut Open, clock: Clock, out: &mut Batch) -> Result<()> {
     let (first, is_event) = (out.len(), clock.watermark > open.resumed.clock().watermark);
     open.resumed.advance(clock, out)?;
-    for time in out.stamps.times.iter_mut().skip(first).filter(|_| !is_event) {
+    for time in out
+        .stamps
+        .times
+        .iter_mut()
+        .skip(first)
+        .filter(|_| !is_event)
+    {
         *time = open.latest.max(*time);
     }
     Ok(())

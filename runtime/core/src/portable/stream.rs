@@ -83,7 +83,12 @@ impl Reader {
     }
 
     /// Sends the next tick. Says whether the source goes on.
-    fn read(&mut self, offsets: &mut BTreeMap<i32, i64>, watch: &Watch, out: &mut Outlet<'_>) -> Result<bool> {
+    fn read(
+        &mut self,
+        offsets: &mut BTreeMap<i32, i64>,
+        watch: &Watch,
+        out: &mut Outlet<'_>,
+    ) -> Result<bool> {
         let tick: Tick = match self.timeline.next(&|| Ok(()))? {
             Step::Tick(tick) => tick,
             Step::End(End::Finished) => return Ok(false),
@@ -142,7 +147,8 @@ impl Unbounded {
                     }
                     all = shares.into_values().collect();
                 }
-                all.iter().for_each(|it| out.emit_datum(context, Datum::Bytes(encode(it))));
+                all.iter()
+                    .for_each(|it| out.emit_datum(context, Datum::Bytes(encode(it))));
                 Ok(())
             })
         })
@@ -163,7 +169,9 @@ impl Unbounded {
         }
         if at.token != 0 && !self.can_resume() {
             let name = &self.live.info.name;
-            return Err(Error::Io(format!("{name} cannot go on from where another worker stopped")));
+            return Err(Error::Io(format!(
+                "{name} cannot go on from where another worker stopped"
+            )));
         }
         waiting.retain(|_, it| !self.can_resume() || it.0.elapsed() < ABANDONED);
         drop(waiting);
@@ -177,7 +185,12 @@ impl Unbounded {
     }
 
     /// The watermark that the other shares' partitions allow an idle one.
-    fn scout(&self, scout: &mut Option<Reader>, watch: &Watch, out: &mut Outlet<'_>) -> Result<Timestamp> {
+    fn scout(
+        &self,
+        scout: &mut Option<Reader>,
+        watch: &Watch,
+        out: &mut Outlet<'_>,
+    ) -> Result<Timestamp> {
         let scout = match scout {
             Some(scout) => scout,
             None => {
@@ -216,7 +229,9 @@ impl Unbounded {
             }
         }
         (at.token, at.watermark) = (fastrand::u64(1..), Some(watermark.as_micros()));
-        self.waiting.lock().insert(at.token, (Instant::now(), connection));
+        self.waiting
+            .lock()
+            .insert(at.token, (Instant::now(), connection));
         Ok(Some(Residual {
             restriction: encode(&at),
             watermark,

@@ -42,7 +42,9 @@ impl<F: Fn() -> Result<Box<dyn Operator>> + Send + Sync> ParDo for Starting<F> {
 pub(super) fn starting<O: Operator + 'static>(
     start: impl Fn() -> Result<O> + Send + Sync + 'static,
 ) -> Task {
-    Arc::new(Starting(move || Ok(Box::new(start()?) as Box<dyn Operator>)))
+    Arc::new(Starting(
+        move || Ok(Box::new(start()?) as Box<dyn Operator>),
+    ))
 }
 
 struct EachBatch<F>(F);
@@ -71,7 +73,9 @@ where
     each_batch(move || {
         let mut work = start()?;
         Ok(move |input: &mut Batch, out: &mut Outlet<'_>| {
-            input.drain_data().try_for_each(|(key, values, context)| work(key, values, context, out))
+            input
+                .drain_data()
+                .try_for_each(|(key, values, context)| work(key, values, context, out))
         })
     })
 }

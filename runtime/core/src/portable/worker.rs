@@ -3,11 +3,11 @@
 //! Only the statements that built the graph run again, with the values that they read, and on a thread
 //! that can open no file, socket or process. The driver tries that before it submits the job.
 
+use super::attached;
 use super::extension::PORTABLE;
 use super::lower::lower;
 use super::program::Program;
 use super::spec::{self, Facts, Spec};
-use super::attached;
 use crate::engine::failure::{self, Stop};
 use crate::engine::stage::STACK_BYTES;
 use crate::graph::GRAPH;
@@ -47,9 +47,15 @@ fn attachment(name: &str) -> Option<Vec<u8>> {
         return std::fs::read(path).ok();
     }
     let binary = File::open(std::env::current_exe().ok()?).ok()?;
-    let (_, place) = attached::list(&binary).ok()?.into_iter().find(|it| it.0 == name)?;
+    let (_, place) = attached::list(&binary)
+        .ok()?
+        .into_iter()
+        .find(|it| it.0 == name)?;
     let mut bytes = vec![0; (place.end - place.start) as usize];
-    binary.read_exact_at(&mut bytes, place.start).ok().map(|()| bytes)
+    binary
+        .read_exact_at(&mut bytes, place.start)
+        .ok()
+        .map(|()| bytes)
 }
 
 /// Whether this process is a job's binary.
@@ -77,7 +83,9 @@ pub fn enter(statement: usize, description: &str) {
 
 /// Notes a value that a program's workers will need. `None` says that it cannot travel.
 pub fn carry(slot: usize, name: &str, bytes: Option<Vec<u8>>) {
-    CARRIED.lock().insert(slot, bytes.map(ByteBuf::from).ok_or(name.into()));
+    CARRIED
+        .lock()
+        .insert(slot, bytes.map(ByteBuf::from).ok_or(name.into()));
 }
 
 pub fn carried(slot: usize) -> Option<&'static [u8]> {
@@ -97,14 +105,18 @@ pub(super) fn carried_values() -> Result<BTreeMap<usize, ByteBuf>> {
         ))
     };
     let all = CARRIED.lock().clone().into_iter();
-    all.map(|(slot, value)| Ok((slot, value.map_err(refuse)?))).collect()
+    all.map(|(slot, value)| Ok((slot, value.map_err(refuse)?)))
+        .collect()
 }
 
 /// Runs the binary as far as its first bundle would.
 pub(super) fn try_out(binary: &Path) -> Result<()> {
     let mut log = tempfile::tempfile().map_err(Error::io("run", binary))?;
     let mut command = Command::new(binary);
-    command.arg(TRY_OUT).stdin(Stdio::null()).stdout(Stdio::null());
+    command
+        .arg(TRY_OUT)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null());
     command.stderr(log.try_clone().map_err(Error::io("run", binary))?);
     let mut child = command.spawn().map_err(Error::io("run", binary))?;
     let status = loop {
@@ -134,9 +146,15 @@ pub(super) fn try_out(binary: &Path) -> Result<()> {
 /// The job's program, from the graph that the replay has built.
 fn program(spec: &Spec, replayed: Result<(), String>) -> Result<Program> {
     let graph = GRAPH.lock();
-    let find = |place| graph.nodes().find(|node| node.place() == place).map(|node| node.id);
+    let find = |place| {
+        graph
+            .nodes()
+            .find(|node| node.place() == place)
+            .map(|node| node.id)
+    };
     let targets: Option<Vec<_>> = spec.targets.iter().copied().map(find).collect();
-    let differs = "the same statements built other steps, so something besides their variables decides them";
+    let differs =
+        "the same statements built other steps, so something besides their variables decides them";
     let missing = || Error::Invalid(replayed.err().unwrap_or(differs.into()));
     let ancestry = Ancestry::of(&graph, &targets.ok_or_else(missing)?)?;
     drop(graph);
@@ -146,7 +164,9 @@ fn program(spec: &Spec, replayed: Result<(), String>) -> Result<Program> {
         None => Ok(program),
         Some(step) => {
             let [own, theirs] = [&own, theirs].map(|it| it.get(step).cloned().unwrap_or_default());
-            Err(Error::Invalid(format!("{differs}:\n  the driver has {theirs}\n  a worker has {own}")))
+            Err(Error::Invalid(format!(
+                "{differs}:\n  the driver has {theirs}\n  a worker has {own}"
+            )))
         }
     }
 }

@@ -123,7 +123,11 @@ impl Spooling {
             name: format!("{:016x}-{:012}", self.instance, self.files),
             rows: std::mem::take(&mut self.counts.rows),
         };
-        put(&self.folder, &spooled.name, &seal(&self.held, 0..self.held.len())?)?;
+        put(
+            &self.folder,
+            &spooled.name,
+            &seal(&self.held, 0..self.held.len())?,
+        )?;
         self.held.truncate(0);
         self.counts.bytes = 0;
         out.emit_datum(context, Pair(vec![0], super::spec::encode(&spooled)?));
@@ -187,7 +191,11 @@ impl Target {
         let files: Vec<Spooled> = super::spec::decode(&get(&self.folder, INDEX)?)?;
         for (place, file) in files.iter().enumerate().filter(|it| it.1.target == number) {
             crate::engine::job::check_interrupt()?;
-            data.add((0, place), unseal(&get(&self.folder, &file.name)?, &*self.element)?, true)?;
+            data.add(
+                (0, place),
+                unseal(&get(&self.folder, &file.name)?, &*self.element)?,
+                true,
+            )?;
             rows += file.rows;
         }
         Ok(Cached::new(rows, Arc::new(data.finish())))
@@ -211,7 +219,11 @@ pub(super) fn commit(targets: Vec<Target>) -> Task {
                 get(&target.folder, INDEX)?;
                 let (transaction, own) = (target.begin(&**sink, false)?, files.iter());
                 let own = own.filter(|it| it.target == number);
-                target.feed(&transaction, own.map(|it| get(&target.folder, &it.name)), out)?;
+                target.feed(
+                    &transaction,
+                    own.map(|it| get(&target.folder, &it.name)),
+                    out,
+                )?;
                 transactions.push(transaction);
             }
             transactions.iter().try_for_each(|it| it.prepare())?;
@@ -227,7 +239,11 @@ impl Hidden {
     pub fn make(target: &Target) -> Result<Hidden> {
         let hidden = Hidden(target.folder.clone());
         if target.sink.is_some() {
-            put(&hidden.0, INDEX, b"This folder is of a job that is running.")?;
+            put(
+                &hidden.0,
+                INDEX,
+                b"This folder is of a job that is running.",
+            )?;
         }
         Ok(hidden)
     }

@@ -148,7 +148,10 @@ impl Operator for Converting {
     fn process(&mut self, input: &mut Batch, mut out: Outlet<'_>) -> Result<()> {
         // The rows that no table will show are only counted.
         if let Some(step) = out.downstream.planned(out.step) {
-            let wanted = step.rows_wanted().saturating_sub(self.sent).min(input.len());
+            let wanted = step
+                .rows_wanted()
+                .saturating_sub(self.sent)
+                .min(input.len());
             step.rows.fetch_add((input.len() - wanted) as u64, Relaxed);
             input.truncate(wanted);
             self.sent += wanted;

@@ -20,7 +20,8 @@ type Compute<'a> = &'a dyn Fn(Ancestry) -> Result<Cached>;
 
 /// For a runner's job: gives what the function finds of a table's columns, or on a worker, what it
 /// found on the driver. Such a plan depends on nothing else that one process has and another lacks.
-pub(crate) type Recall<'a> = &'a dyn Fn(&dyn Fn() -> Result<(DataType, bool)>) -> Result<(DataType, bool)>;
+pub(crate) type Recall<'a> =
+    &'a dyn Fn(&dyn Fn() -> Result<(DataType, bool)>) -> Result<(DataType, bool)>;
 
 /// The part of a collection's cache entries that has its columns.
 const COLUMNS: u128 = 0;
@@ -41,7 +42,11 @@ struct Expansion<'a> {
 }
 
 /// The sources have to be open. `None` if there is no query.
-pub(crate) fn expand(ancestry: &Ancestry, compute: Compute<'_>, recall: Option<Recall<'_>>) -> Result<Option<Ancestry>> {
+pub(crate) fn expand(
+    ancestry: &Ancestry,
+    compute: Compute<'_>,
+    recall: Option<Recall<'_>>,
+) -> Result<Option<Ancestry>> {
     let is_query = |step: &Ancestor| matches!(step.node.transform, Transform::Sql(_));
     if !ancestry.steps.iter().any(is_query) {
         return Ok(None);
@@ -80,8 +85,8 @@ impl Expansion<'_> {
             None => Arc::new(self.plan(&step, query)?),
         };
         if self.recall.is_none() {
- *query.planned.lock() = Some((step.lineage, planned.clone()));
-}
+            *query.planned.lock() = Some((step.lineage, planned.clone()));
+        }
         let frames = self.add_piece(&planned.result, &step, &mut 0);
         self.steps[frames].lineage = frames_of(step.lineage);
         self.steps[frames].temporary &= step.temporary;
@@ -149,7 +154,7 @@ impl Expansion<'_> {
             (_, Some(files)) => (Origin::Parquet(files), (DataType::Unknown, false)),
             _ => {
                 let find = || self.data_type(index, shape.is_stream);
- let found = self.recall.map_or_else(find, |recall| recall(&find))?;
+                let found = self.recall.map_or_else(find, |recall| recall(&find))?;
                 if matches!(&found.0, DataType::Struct(fields) if fields.is_empty()) {
                     let why = match shape.is_stream {
                         true => "is a stream whose columns are known only from its rows",

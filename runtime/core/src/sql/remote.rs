@@ -29,8 +29,13 @@ pub(crate) fn held() -> ViewFn {
 }
 
 fn tables(out: &Outlet<'_>) -> Result<Vec<Held>> {
-    let views = out.downstream.views(out.step, Interval::GLOBAL)?.into_iter();
-    Ok(views.map(|it| Held(it.downcast::<Stored>().expect("the view is `held`"))).collect())
+    let views = out
+        .downstream
+        .views(out.step, Interval::GLOBAL)?
+        .into_iter();
+    Ok(views
+        .map(|it| Held(it.downcast::<Stored>().expect("the view is `held`")))
+        .collect())
 }
 
 /// Runs once, on one worker, with its inputs as side inputs.
@@ -38,13 +43,17 @@ pub(crate) fn whole(whole: Arc<dyn Whole>) -> Task {
     each_batch(move || {
         let whole = whole.clone();
         Ok(move |_: &mut Batch, out: &mut Outlet<'_>| {
-            whole.run(tables(out)?, &Budget::of(&options::settings()), &mut |frame| {
-                if let Some(frame) = frame {
-                    *out.batch = Frames::batch(frame);
-                    out.send();
-                }
-                Ok(())
-            })
+            whole.run(
+                tables(out)?,
+                &Budget::of(&options::settings()),
+                &mut |frame| {
+                    if let Some(frame) = frame {
+                        *out.batch = Frames::batch(frame);
+                        out.send();
+                    }
+                    Ok(())
+                },
+            )
         })
     })
 }
@@ -56,7 +65,9 @@ pub(crate) fn lookup(start: Start<dyn Rowwise>) -> Task {
         Ok(move |input: &mut Batch, out: &mut Outlet<'_>| {
             if !std::mem::replace(&mut has_table, true) {
                 let Held(table) = tables(out)?.remove(0);
-                table.for_each(0..table.len(), |rows, _| map_rows(&mut *piece, rows, out.batch))?;
+                table.for_each(0..table.len(), |rows, _| {
+                    map_rows(&mut *piece, rows, out.batch)
+                })?;
             }
             map_rows(&mut *piece, input, out.batch)
         })
@@ -104,13 +115,22 @@ pub(crate) fn after(start: Start<dyn Groups>, input: Shape) -> Task {
                         let ids = groups.key_ids(frame)?;
                         keys = ids.iter().fold(keys, |keys, id| keys.max(id + 1));
                         let ops = ids.into_iter().map(|id| Op::Take(Some(id))).collect();
-                        let script = Script { ops, ..Script::default() };
+                        let script = Script {
+                            ops,
+                            ..Script::default()
+                        };
                         perform(&mut *groups, script, Some((side, frame)), out.batch)?;
                     }
                     rows.truncate(0);
                 }
                 let script = Script {
-                    ops: (0..keys).map(|key| Op::Fire { key, slot: key, keep: false }).collect(),
+                    ops: (0..keys)
+                        .map(|key| Op::Fire {
+                            key,
+                            slot: key,
+                            keep: false,
+                        })
+                        .collect(),
                     contexts: vec![fired(context, &shape); keys as usize],
                 };
                 perform(&mut *groups, script, None, out.batch)?;

@@ -153,7 +153,12 @@ pub(super) fn perform(
 
 impl Grouping {
     fn perform(&mut self, input: Option<(usize, &Frame)>, out: &mut Batch) -> Result<()> {
-        perform(&mut *self.groups, std::mem::take(&mut self.firing.script), input, out)
+        perform(
+            &mut *self.groups,
+            std::mem::take(&mut self.firing.script),
+            input,
+            out,
+        )
     }
 }
 

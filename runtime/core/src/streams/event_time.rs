@@ -69,7 +69,11 @@ pub(crate) struct Stamping {
 
 impl Stamping {
     /// Sends the batch with its new timestamps, and gives the latest of them.
-    pub fn stamp(event_time: &EventTime, input: &mut Batch, out: &mut Outlet<'_>) -> Option<Timestamp> {
+    pub fn stamp(
+        event_time: &EventTime,
+        input: &mut Batch,
+        out: &mut Outlet<'_>,
+    ) -> Option<Timestamp> {
         let times = &mut input.stamps.times;
         times.clear();
         (event_time.stamp)(&*input.elements, times);
@@ -103,7 +107,10 @@ impl Operator for Stamper {
 
     fn process(&mut self, input: &mut Batch, mut out: Outlet<'_>) -> Result<()> {
         let latest = Stamping::stamp(&self.0.event_time, input, &mut out);
-        self.0.latest.lock().extend(latest.map(|time| (self.1, time)));
+        self.0
+            .latest
+            .lock()
+            .extend(latest.map(|time| (self.1, time)));
         Ok(())
     }
 }

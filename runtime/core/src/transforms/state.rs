@@ -4,17 +4,17 @@ use super::par_do::checked;
 use super::timers::{Domain, Timers};
 use crate::batch::{Batch, Elements, elements_of};
 use crate::coder::Decoder;
-use crate::portable::state::{Alarm, Keyed, Resumed};
-use serde::{Deserialize, Serialize};
-use std::hash::{Hash, Hasher};
 use crate::engine::ordered::{OnRunner, Ordered, Stateful};
 use crate::graph::{self, Transform};
+use crate::portable::state::{Alarm, Keyed, Resumed};
 use crate::windows::trigger_state::Clock;
 use crate::windows::{IntoDuration, Stamps, micros};
 use crate::{
     Context, DoResult, Element, Interval, Key, PCollection, Pane, Result, Timestamp, Window,
 };
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A step over key-value pairs that keeps a state for each key and window, and can set timers.
@@ -169,7 +169,9 @@ impl<D: StatefulDoFn> Resumed for Running<D> {
     #[cold]
     fn save(&self) -> Result<Option<Vec<u8>>> {
         let mut to = self.timers.encode()?;
-        self.cells.iter().try_for_each(|cell| cell.serialize(&mut to))?;
+        self.cells
+            .iter()
+            .try_for_each(|cell| cell.serialize(&mut to))?;
         Ok((!self.cells.is_empty()).then(|| to.into_bytes()))
     }
 }

@@ -3,12 +3,12 @@
 use super::key_index::Index;
 use super::key_table::KeyTable;
 use crate::batch::{Elements, elements_of};
+use crate::coder::Decoder;
 use crate::engine::shuffle::{Grouping, PARTITIONS, Table};
 use crate::windows::firing::Op;
 use crate::{CombineFn, Element, Key, Result};
 use foldhash::fast::RandomState;
 use std::any::TypeId;
-use crate::coder::Decoder;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::Arc;

@@ -26,7 +26,10 @@ pub(super) struct Timers {
 }
 
 /// The watermark and the processing time, and then the queue.
-type Saved = ([Timestamp; 2], Vec<(Domain, Timestamp, u64, Option<String>)>);
+type Saved = (
+    [Timestamp; 2],
+    Vec<(Domain, Timestamp, u64, Option<String>)>,
+);
 
 impl Timers {
     pub fn new() -> Timers {
@@ -38,12 +41,18 @@ impl Timers {
     }
 
     pub fn set_expiry(&mut self, cell: u64, time: Timestamp) {
-        self.queue.insert((Domain::Event, time, true, (cell, None)), ());
+        self.queue
+            .insert((Domain::Event, time, true, (cell, None)), ());
     }
 
     /// When a runner next has to wake the step, for this reason. No timer outlasts its window.
     pub fn due(&self, alarm: Alarm) -> Option<Timestamp> {
-        let first = |kind| self.queue.keys().find(|it| (it.0, it.2) == kind).map(|it| it.1);
+        let first = |kind| {
+            self.queue
+                .keys()
+                .find(|it| (it.0, it.2) == kind)
+                .map(|it| it.1)
+        };
         let expiry = first((Domain::Event, true));
         match alarm {
             Alarm::Event => first((Domain::Event, false)).filter(|&it| Some(it) < expiry),
@@ -54,15 +63,23 @@ impl Timers {
 
     pub fn encode(&self) -> Result<Encoder> {
         let queue = self.queue.keys();
-        let queue = queue.map(|&(domain, time, _, (cell, name))| (domain, time, cell, name.map(String::from)));
-        let saved: Saved = ([self.clock.watermark, self.clock.processing_time], queue.collect());
+        let queue = queue
+            .map(|&(domain, time, _, (cell, name))| (domain, time, cell, name.map(String::from)));
+        let saved: Saved = (
+            [self.clock.watermark, self.clock.processing_time],
+            queue.collect(),
+        );
         let mut encoder = Encoder::default();
         saved.serialize(&mut encoder).map(|()| encoder)
     }
 
     pub fn decode(from: &mut Decoder<'_>) -> Result<Timers> {
-        let (([watermark, processing_time], queue), mut timers) = (Saved::deserialize(from)?, Timers::new());
-        timers.clock = Clock { watermark, processing_time };
+        let (([watermark, processing_time], queue), mut timers) =
+            (Saved::deserialize(from)?, Timers::new());
+        timers.clock = Clock {
+            watermark,
+            processing_time,
+        };
         for (domain, time, cell, name) in queue {
             match name {
                 Some(name) => timers.set(cell, intern(&name), Some((domain, time))),
@@ -108,4 +125,3 @@ impl Timers {
         Some((domain, time, (cell, name)))
     }
 }
-

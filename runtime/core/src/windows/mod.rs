@@ -14,5 +14,5 @@ pub use pane::{Context, Interval, Pane, Timing};
 pub(crate) use pane::{Place, Stamps};
 pub(crate) use strategy::{Assigner, floor};
 pub use strategy::{TimestampCombiner, Window, WindowFn};
-pub use trigger::Trigger;
 pub use trigger::Kind as TriggerKind;
+pub use trigger::Trigger;
