@@ -215,10 +215,24 @@ export type Saved = Exclude<Content, { form: 'chart' }> & {
 
 export type Viewed = Subject & { viewer: string; stop?: boolean; attempt?: number };
 
+export interface Cluster {
+  url: string;
+  /** Null for one that was attached. */
+  name: string | null;
+  isDefault: boolean;
+  /** Why it does not answer. The counts are then 0. */
+  problem: string | null;
+  taskManagers: number;
+  slots: number;
+  freeSlots: number;
+  runningJobs: number;
+}
+
 /** Each question's fields, and its answer. */
 export interface Questions {
   process: [object, string];
   pipelines: [object, Outline];
+  clusters: [object, Cluster[]];
   recording: [{ pipeline: string; action: RecordingAction }, null];
   data: [
     { subject: Viewed; narrowing: Narrowing; as: Form },

@@ -8,6 +8,7 @@ import { counted, oneLine } from '../format';
 import { Graph } from '../graph/Graph';
 import { repeat, useKernel } from '../hooks';
 import type { Outline, RecordingAction } from '../protocol';
+import { Clusters } from './Clusters';
 import { Recorder } from './Recorder';
 import { find, keyOf, labelOf, select, titleOf, type Selection } from './selection';
 import { Tree } from './Tree';
@@ -170,6 +171,7 @@ export function Inspector({ path, connection, isVisible, onAnother }: Props) {
           {main}
         </div>
       </div>
+      {connection && <Clusters connection={connection} isVisible={isVisible} />}
     </div>
   );
 }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 pub use crate::io::extension::{Bucket, Bytes, FILES, Files, Object, ParquetFile};
 pub mod portable {
     //! What the `portable` library adds.
-    pub use crate::clusters::rest::{HTTP, Http};
+    pub use crate::clusters::rest::{HTTP, Http, is_loopback};
     pub use crate::portable::extension::*;
 }
 pub mod sql {

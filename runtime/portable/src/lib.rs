@@ -1,5 +1,6 @@
 //! Beam runners.
 
+mod dataflow;
 mod rest;
 
 pub fn register() {

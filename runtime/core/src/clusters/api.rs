@@ -8,7 +8,7 @@
 //! # Ok::<(), beamcell::Error>(())
 //! ```
 
-use super::registry;
+use super::{registry, rest};
 use crate::display::{Output, Render};
 use crate::{Error, Result, Runner};
 use serde::{Deserialize, Serialize};
@@ -120,7 +120,9 @@ pub fn start() -> Result<Cluster> {
 
 /// Adds a running Flink, by the URL of its REST interface.
 pub fn attach(url: impl AsRef<str>) -> Result<Cluster> {
-    Ok(registry::attach(url.as_ref())?.handle())
+    let flink = registry::attach(url.as_ref())?;
+    // It may have been attached before, and have gone since.
+    rest::overview(&flink.url).map(|_| flink.handle())
 }
 
 /// Asks every cluster how it stands.

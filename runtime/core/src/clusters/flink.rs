@@ -84,6 +84,8 @@ impl Flink {
         let mut java = jars.java(&self.processes, name);
         java.args(options).args([main, "--configDir"]);
         java.arg(&self.processes.folder);
+        // Else it loads what is in the `plugins` of the notebook's folder.
+        java.env("FLINK_PLUGINS_DIR", self.processes.folder.join("plugins"));
         self.processes.start(name, java, NO_JAVA)
     }
 

@@ -5,6 +5,7 @@
 
 mod cells;
 mod chart;
+mod clusters;
 mod filter;
 mod overview;
 mod page;
@@ -33,6 +34,7 @@ static PROCESS: LazyLock<String> = LazyLock::new(|| format!("{:016x}", fastrand:
 enum Question {
     Process,
     Pipelines,
+    Clusters,
     Recording {
         pipeline: String,
         action: pipelines::Action,
@@ -76,6 +78,7 @@ fn answer_parsed(question: Question) -> Result<Value> {
     Ok(match question {
         Question::Process => json!(*PROCESS),
         Question::Pipelines => pipelines::list(),
+        Question::Clusters => clusters::list(),
         Question::Recording { pipeline, action } => {
             pipelines::control(&pipeline, action)?;
             Value::Null
