@@ -2,6 +2,7 @@
 
 mod client;
 mod confine;
+mod dataflow;
 mod flink;
 mod grpc;
 mod metrics;
@@ -13,8 +14,8 @@ mod values;
 mod windows;
 mod worker;
 
-use beamcell::Result;
-use beamcell::extension::portable::{PORTABLE, Portable, Program, Submission, Submitted};
+use beamcell::extension::portable::{PORTABLE, Portable, Program, Submission, Submitted, Workers};
+use beamcell::{Error, Result};
 use std::sync::Arc;
 
 struct Runners;
@@ -27,10 +28,26 @@ pub fn register() {
 
 impl Portable for Runners {
     fn submit(&self, submission: Submission<'_>) -> Result<Box<dyn Submitted>> {
-        let Some(service) = &submission.service else {
-            return Err(beamcell::Error::Invalid("DATAFLOW".into()));
+        if let Some(service) = &submission.service {
+            return client::submit(&submission, service);
+        }
+        let (Some(binary), Workers::Container(_)) = (submission.binary, &submission.workers) else {
+            return Err(Error::Invalid(
+                "Dataflow's workers run in containers".into(),
+            ));
         };
-        client::submit(&submission, service)
+        let Submission {
+            program, settings, ..
+        } = &submission;
+        let pipeline = translate::pipeline(program, translate::environment(&submission, None))?;
+        let is_streaming = settings.streaming || program.is_streaming;
+        dataflow::submit(
+            settings,
+            pipeline,
+            &options::of(&submission),
+            is_streaming,
+            binary,
+        )
     }
 
     fn confine_thread(&self) -> Result<()> {
