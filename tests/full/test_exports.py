@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import time
-import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -22,6 +21,8 @@ from services.kafka import Message
 # The examples that are built, but run elsewhere or not at all, each with the reason.
 NOT_RUN = {}
 NAMES = sorted(it.stem for it in EXAMPLES.glob("*.ipynb"))
+WITH_RUNNERS = ["worker"]
+PROFILE = 'profile.release.package."*".opt-level=2'
 HEAVY = ["connectors", "files", "frames", "sql"]
 
 
@@ -48,49 +49,35 @@ def cargo(project, arguments, **variables):
 
 
 def build(projects, name):
-    """Gives the program's command. One without a heavy library is built just as the docs say."""
-    project = projects / name
-    dependencies = tomllib.loads((project / "Cargo.toml").read_text())["dependencies"]
-    if any(f"beamcell-{it}" in dependencies for it in HEAVY):
-        return build_on_the_libraries(projects, name)
-    cargo(project, ["build", "--release"], CARGO_TARGET_DIR=str(projects / "target"))
-    return [projects / "target/release" / name]
+    """Gives the program's command.
 
-
-def build_on_the_libraries(projects, name):
-    """Has Cargo use the polars and DataFusion that it built for the kernel.
-
-    That takes their target folder and flags, and their packages beside the project's.
+    Cargo uses the polars and DataFusion that it built for the kernel, given their target folder,
+    their flags, and their packages beside the project's.
     """
     project = projects / "beside" / name
     shutil.rmtree(project, ignore_errors=True)
     shutil.copytree(projects / name, project)
     shutil.copytree(projects / "all/runtime", project / "runtime", dirs_exist_ok=True)
     shutil.copy(REPOSITORY / "Cargo.lock", project)
-    own, profiles = (project / "Cargo.toml").read_text(), (projects / "all/Cargo.toml").read_text()
-    section = re.compile(r"\[profile\.release\.package\]\n.*?\n\n", re.S)
-    lines = dict.fromkeys((section.search(own)[0] + section.search(profiles)[0]).split("\n"))
-    (project / "Cargo.toml").write_text(section.sub("\n".join(filter(None, lines)) + "\n\n", own))
 
     toolchain = libraries().name.rsplit("-", 1)[0]
     target = libraries().parent.parent / "builds" / toolchain / "target"
     packages = [f"--package=beamcell-{it}" for it in HEAVY] + [f"--package={name}"]
-    parts = (REPOSITORY / "kernel/src/setup/part.rs").read_text()
-    has_runners = '"beamcell-portable"' in parts.split("PACKAGES")[1].split("];")[0]
+    # The runners change the features of a crate that DataFusion depends on.
+    features = [] if name in WITH_RUNNERS else ["--no-default-features"]
     cargo(
         project,
-        ["build", "--release", f"--bin={name}", *packages]
-        + ([] if has_runners else ["--no-default-features"]),
+        ["build", "--release", f"--bin={name}", *packages, *features, f"--config={PROFILE}"],
         CARGO_TARGET_DIR=str(target),
         CARGO_ENCODED_RUSTFLAGS="-Cprefer-dynamic",
     )
     return ["env", f"LD_LIBRARY_PATH={libraries()}", target / "release" / name]
 
 
-def run(command, folder, *flags):
+def run(command, folder, *flags, timeout=600):
     environment = os.environ | {"BEAMCELL_HOME": str(folder / "home")}
     return subprocess.run(
-        [*command, *flags], cwd=folder, env=environment, capture_output=True, text=True, timeout=600
+        [*command, *flags], cwd=folder, env=environment, capture_output=True, text=True, timeout=timeout
     )
 
 
@@ -115,6 +102,16 @@ def test_an_example_gives_the_notebooks_results(projects, tmp_path, name):
         return
     done = run(command, tmp_path)
     assert done.returncode == 0, done.stderr
+    assert_same_results(EXAMPLES / f"{name}.ipynb", done.stdout)
+
+
+def test_a_project_builds_and_runs_just_as_the_docs_say(projects):
+    name = "streaming_taxi_rides"
+    command = ["env", f"CARGO_TARGET_DIR={projects / 'target'}", "cargo", "run", "--release"]
+    done = run(command, projects / name, timeout=7200)
+    shutil.rmtree(projects / name / "home", ignore_errors=True)
+    assert done.returncode == 0, done.stderr
+    assert "warning" not in done.stderr
     assert_same_results(EXAMPLES / f"{name}.ipynb", done.stdout)
 
 

@@ -126,7 +126,7 @@ impl Notebook {
             pieces.push(Piece { range, content });
         }
         if let Some(Magic::Sql(sql)) = magics.last() {
-            let query = query::Query::resolve(sql, &self.variables, visible);
+            let query = query::Query::resolve(sql, &self.variables, visible)?;
             let output = query.output.clone();
             ensure!(
                 syn::parse_str::<syn::Ident>(&output).is_ok(),
@@ -134,6 +134,7 @@ impl Notebook {
             );
             let mut names = Names::default();
             names.members.insert("sql".into());
+            names.words.extend(sql.runner.clone());
             (names.values).extend(query.tables.iter().chain(&query.functions).cloned());
             let content = self.add_step(Code::Query(query), names, vec![(output, false)], visible);
             let range = source.text.len()..source.text.len();

@@ -46,6 +46,7 @@ pub struct Texts {
     /// Those that sinks are given.
     pub outputs: BTreeSet<String>,
     pub options: BTreeSet<String>,
+    pub has_text_option: bool,
 }
 
 impl Texts {
@@ -78,6 +79,7 @@ impl Texts {
                         self.options.extend(first().filter(|_| callee == "option"));
                         self.outputs
                             .extend(first().filter(|_| callee.starts_with(".write_")));
+                        self.has_text_option |= callee == "option" && index == 2;
                         self.all.insert(text.value());
                     }
                 }
@@ -105,7 +107,7 @@ impl Needs {
                     || calls("read_table")
                     || texts.all.iter().any(is_bucket)
                     // An option may be given a bucket's URL.
-                    || has_files && !texts.options.is_empty(),
+                    || has_files && texts.has_text_option,
             ),
             (
                 Library::Frames,

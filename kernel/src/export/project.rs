@@ -167,12 +167,12 @@ fn manifest(name: &str, root: &Table, mut dependencies: Table, crates: Table) ->
     // Cargo warns of a setting for a crate that the project does not have.
     let has = |library: &str| dependencies.contains_key(&format!("beamcell-{library}"));
     profiles.retain(|name, _| match name {
-        "*" | "google-cloud-auth" => true,
+        "google-cloud-auth" => true,
         _ if name.starts_with("google-cloud") => has("connectors"),
         _ => has("sql") && name != "beamcell-gpu-check",
     });
-    let others = profiles.get_mut("*").and_then(Value::as_table_mut);
-    others.map(|it| it.insert("overflow-checks".into(), false.into()));
+    profiles.insert("*".into(), toml::toml!(overflow-checks = false).into());
+    profiles.insert("beamcell".into(), toml::toml!(opt-level = 3).into());
     for (name, spec) in &crates {
         let package = spec.get("package").and_then(Value::as_str).unwrap_or(name);
         // The settings of a crate that Beamcell uses too would apply to both uses.

@@ -2,6 +2,7 @@
 
 use super::cells::Variable;
 use super::text::literal;
+use anyhow::{Result, bail};
 use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -18,6 +19,8 @@ pub struct Query {
     /// The variables that it reads.
     pub tables: BTreeSet<String>,
     pub functions: BTreeSet<String>,
+    /// The Rust for the runner that computes its table.
+    runner: Option<String>,
     text: String,
     is_verbose: bool,
 }
@@ -110,12 +113,22 @@ fn names(query: &str) -> (Vec<&str>, Vec<&str>) {
     (tables, functions)
 }
 
+/// `None` for the embedded engine.
+fn runner(name: &str, visible: &BTreeMap<String, usize>) -> Result<Option<String>> {
+    Ok(match name.to_lowercase().trim_end_matches("runner") {
+        _ if visible.contains_key(name) => Some(format!("&{name}")),
+        "embedded" | "direct" => None,
+        known @ ("flink" | "prism") => Some(format!("Runner::{known}()")),
+        _ => bail!("`{name}` is not `flink`, `prism`, or a variable that holds a `Runner`"),
+    })
+}
+
 impl Query {
     pub fn resolve(
         sql: &beamcell_magics::Sql,
         variables: &[Variable],
         visible: &BTreeMap<String, usize>,
-    ) -> Query {
+    ) -> Result<Query> {
         // The variable that has the name, or else the only one that has it in another case.
         let find = |name: &str| {
             let alike = visible.iter().filter(|it| it.0.eq_ignore_ascii_case(name));
@@ -127,7 +140,9 @@ impl Query {
         let functions = functions.into_iter().filter_map(find);
         let mut made_up = (1..).map(|number| format!("sql_output_{number}"));
         let unused = || made_up.find(|name| !visible.contains_key(name));
-        Query {
+        let runner = sql.runner.as_deref().map(|name| runner(name, visible));
+        Ok(Query {
+            runner: runner.transpose()?.flatten(),
             output: sql.output.clone().or_else(unused).unwrap_or_default(),
             tables: (tables.into_iter().filter_map(find))
                 .map(|it| it.name.clone())
@@ -137,7 +152,7 @@ impl Query {
                 .collect(),
             text: sql.query.trim().to_owned(),
             is_verbose: sql.is_verbose,
-        }
+        })
     }
 
     /// `module` is the path of `beamcell::sql`.
@@ -158,7 +173,10 @@ impl Query {
         if self.is_verbose {
             code += &format!("println!(\"{{}}\", {module}::explain({output})?);\n");
         }
-        code + &format!("show_last!({output});")
+        match &self.runner {
+            Some(runner) => code + &format!("show!({output}, runner = {runner});"),
+            None => code + &format!("show_last!({output});"),
+        }
     }
 }
 

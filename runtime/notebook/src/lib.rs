@@ -10,6 +10,7 @@ mod prebuilt;
 pub mod probe;
 mod questions;
 mod variables;
+mod worker;
 
 pub use beamcell::display::last_value;
 pub use cell::{Cell, Failure};

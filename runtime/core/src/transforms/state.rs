@@ -4,18 +4,18 @@ use super::par_do::checked;
 use super::timers::{Domain, Timers};
 use crate::batch::{Batch, Elements, elements_of};
 use crate::coder::Decoder;
-use crate::portable::state::{Alarm, Keyed, Resumed};
-use serde::{Deserialize, Serialize};
-use std::hash::{Hash, Hasher};
 use crate::engine::holding::{Holding, Since};
 use crate::engine::ordered::{OnRunner, Ordered, Stateful};
 use crate::graph::{self, Transform};
+use crate::portable::state::{Alarm, Keyed, Resumed};
 use crate::windows::trigger_state::Clock;
 use crate::windows::{IntoDuration, Stamps, micros};
 use crate::{
     Context, DoResult, Element, Interval, Key, PCollection, Pane, Result, Timestamp, Window,
 };
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashMap};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 /// A step over key-value pairs that keeps a state for each key and window, and can set timers.
