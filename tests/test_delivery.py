@@ -37,7 +37,7 @@ CHECKING = """
                             out.sleep("5ms")?;
                         }
                     }
-                    ("wrote", pattern) => assert!(std::fs::read_dir(pattern)?.any(|it| {
+                    ("wrote", folder) => assert!(std::fs::read_dir(folder)?.any(|it| {
                         it.unwrap().file_type().unwrap().is_file()
                     })),
                     (value, at) => {
@@ -105,6 +105,22 @@ def test_a_message_is_acknowledged_only_when_all_that_it_fed_is_written(tmp_path
             let other = p.read_stream(Checking("7 @1, held 7, held 7"));
             other.window_into(ten()).write_text("out/c/");
         }});""")
+
+
+def test_a_run_says_what_it_drops_and_what_it_can_never_acknowledge(tmp_path):
+    consuming = CHECKING.replace(
+        "type Output = i64;", "type Output = i64; fn consumes(&self) -> bool { true }"
+    )
+    with start(tmp_path) as kernel:
+        warnings = kernel.run(f"""{consuming}
+        check("wm 11, 1 @1, done 1", |_, it| {{
+            discard(it.window_into(Window::fixed("10s")).sum_globally());
+        }});
+        check("1 @1, held 1", |p, it| {{
+            discard(p.create([1]).map_with(it.as_list(), |it, _| it));
+        }});""").stderr
+    assert "dropped 1 element as late so far" in warnings
+    assert "for ever, since the global window never expires" in warnings
 
 
 def test_a_query_holds_the_messages_of_its_open_windows(tmp_path):
@@ -278,7 +294,6 @@ def test_pubsub_misses_nothing_though_a_killed_runs_messages_come_back_last(
     code = pipeline(f'p.read_pubsub({source}.timestamp_attribute("at"))')
     with start(tmp_path, PUBSUB_EMULATOR_HOST=pubsub.host) as second:
         second.run(code)
-        second.run("if false { p.run()?; }")
         with start(tmp_path, PUBSUB_EMULATOR_HOST=pubsub.host) as first:
             host = int(first.run(code).result)
             request = first.send("p.run()?;")
