@@ -93,7 +93,7 @@ def test_a_message_is_acknowledged_only_when_all_that_it_fed_is_written(tmp_path
         check("1 @1, held 1, 2 @2, done 2, 3 @3, held 3", |_, it| {{
             discard(it.map(|it| (0, it)).group_into_batches(2).map(|it| it.1[0]));
         }});
-        // The main input waits for its side input, which is kept for as long as it may be asked for.
+        // The main input waits for its side input, which is kept while it may be asked for.
         check("1 @1, wm 11, held 1, done 1", |p, it| {{
             let side = p.read_stream(Checking("7 @1, {"held 7, " * 10}wm 11, done 7"));
             let side = side.window_into(ten()).as_list();
@@ -135,7 +135,7 @@ def test_a_query_holds_the_messages_of_its_open_windows(tmp_path):
 
 
 def pipeline(source):
-    """Writes each window's numbers and their count, and notes each multiple of 1,000 as it comes."""
+    """Writes each window's numbers and their count, and notes each multiple of 1,000."""
     return f"""
         let p = Pipeline::new();
         let numbers = {source}.json::<u64>().map(|it| {{
@@ -328,7 +328,8 @@ def test_what_outlasts_a_lease_or_the_memory_is_refused(pubsub, subscription, tm
             let each = Window::global().triggering(Trigger::repeatedly(Trigger::after_count(1)));
             let late = Window::fixed("30m").allowed_lateness("30m");
             ib::options().memory_budget(10 << 10);
-            for window in [late, each.accumulating(), Window::fixed("59m").allowed_lateness("30s")] {{
+            let allowed = Window::fixed("59m").allowed_lateness("30s");
+            for window in [late, each.accumulating(), allowed] {{
                 let p = Pipeline::new();
                 let counts = p.read_pubsub({source}).window_into(window).count_globally();
                 counts.filter(|_| false).window_into(Window::fixed("1s")).write_text("out/counts");
