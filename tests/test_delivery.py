@@ -37,7 +37,7 @@ CHECKING = """
                             out.sleep("5ms")?;
                         }
                     }
-                    ("wrote", pattern) => assert!(std::fs::read_dir(pattern)?.any(|it| {
+                    ("wrote", folder) => assert!(std::fs::read_dir(folder)?.any(|it| {
                         it.unwrap().file_type().unwrap().is_file()
                     })),
                     (value, at) => {
@@ -93,7 +93,7 @@ def test_a_message_is_acknowledged_only_when_all_that_it_fed_is_written(tmp_path
         check("1 @1, held 1, 2 @2, done 2, 3 @3, held 3", |_, it| {{
             discard(it.map(|it| (0, it)).group_into_batches(2).map(|it| it.1[0]));
         }});
-        // The main input waits for its side input, which is kept for as long as it may be asked for.
+        // The main input waits for its side input, which is kept while it may be asked for.
         check("1 @1, wm 11, held 1, done 1", |p, it| {{
             let side = p.read_stream(Checking("7 @1, {"held 7, " * 10}wm 11, done 7"));
             let side = side.window_into(ten()).as_list();
@@ -105,6 +105,22 @@ def test_a_message_is_acknowledged_only_when_all_that_it_fed_is_written(tmp_path
             let other = p.read_stream(Checking("7 @1, held 7, held 7"));
             other.window_into(ten()).write_text("out/c/");
         }});""")
+
+
+def test_a_run_says_what_it_drops_and_what_it_can_never_acknowledge(tmp_path):
+    consuming = CHECKING.replace(
+        "type Output = i64;", "type Output = i64; fn consumes(&self) -> bool { true }"
+    )
+    with start(tmp_path) as kernel:
+        warnings = kernel.run(f"""{consuming}
+        check("wm 11, 1 @1, done 1", |_, it| {{
+            discard(it.window_into(Window::fixed("10s")).sum_globally());
+        }});
+        check("1 @1, held 1", |p, it| {{
+            discard(p.create([1]).map_with(it.as_list(), |it, _| it));
+        }});""").stderr
+    assert "dropped 1 element as late so far" in warnings
+    assert "for ever, since the global window never expires" in warnings
 
 
 def test_a_query_holds_the_messages_of_its_open_windows(tmp_path):
@@ -119,7 +135,7 @@ def test_a_query_holds_the_messages_of_its_open_windows(tmp_path):
 
 
 def pipeline(source):
-    """Writes each window's numbers and their count, and notes each multiple of 1,000 as it comes."""
+    """Writes each window's numbers and their count, and notes each multiple of 1,000."""
     return f"""
         let p = Pipeline::new();
         let numbers = {source}.json::<u64>().map(|it| {{
@@ -278,7 +294,6 @@ def test_pubsub_misses_nothing_though_a_killed_runs_messages_come_back_last(
     code = pipeline(f'p.read_pubsub({source}.timestamp_attribute("at"))')
     with start(tmp_path, PUBSUB_EMULATOR_HOST=pubsub.host) as second:
         second.run(code)
-        second.run("if false { p.run()?; }")
         with start(tmp_path, PUBSUB_EMULATOR_HOST=pubsub.host) as first:
             host = int(first.run(code).result)
             request = first.send("p.run()?;")
@@ -313,7 +328,8 @@ def test_what_outlasts_a_lease_or_the_memory_is_refused(pubsub, subscription, tm
             let each = Window::global().triggering(Trigger::repeatedly(Trigger::after_count(1)));
             let late = Window::fixed("30m").allowed_lateness("30m");
             ib::options().memory_budget(10 << 10);
-            for window in [late, each.accumulating(), Window::fixed("59m").allowed_lateness("30s")] {{
+            let allowed = Window::fixed("59m").allowed_lateness("30s");
+            for window in [late, each.accumulating(), allowed] {{
                 let p = Pipeline::new();
                 let counts = p.read_pubsub({source}).window_into(window).count_globally();
                 counts.filter(|_| false).window_into(Window::fixed("1s")).write_text("out/counts");
