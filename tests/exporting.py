@@ -48,9 +48,13 @@ def assert_same_results(notebook, printed):
             at = next(it for it in range(at, len(lines)) if RULE.fullmatch(lines[it])) + 1
             title, caption = saved[0].split(": ", 1)
             assert lines[at - 4].startswith(f"{title}: ")
-            names, rows = [
-                [it for it in fields(line) if it != "window"] for line in (lines[at - 3], saved[1])
-            ], saved[4:]
+            names, rows = (
+                [
+                    [it for it in fields(line) if it != "window"]
+                    for line in (lines[at - 3], saved[1])
+                ],
+                saved[4:],
+            )
             assert names[0] == names[1]
             if "recorded from" in caption or title.startswith(("recordings", "DataFrame")):
                 assert not re.match(r"\w+: (0 rows|no rows)", lines[at - 4])

@@ -123,7 +123,13 @@ def test_a_query_gets_its_tables_and_functions_and_no_other_variable(main_of):
 
 
 def test_dependencies_data_and_options_come_along(tmp_path):
-    for name in ["mine/src/lib.rs", "mine/target/CACHEDIR.TAG", "in/a.txt", "in/b.csv", "other.txt"]:
+    for name in [
+        "mine/src/lib.rs",
+        "mine/target/CACHEDIR.TAG",
+        "in/a.txt",
+        "in/b.csv",
+        "other.txt",
+    ]:
         (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / name).write_text(name)
     (tmp_path / "mine/Cargo.toml").write_text('[package]\nname = "my-crate"')
@@ -138,7 +144,10 @@ def test_dependencies_data_and_options_come_along(tmp_path):
     assert found["package"]["name"] == "notebook_2_words"
     assert found["dependencies"]["my-crate"] == {"path": "crates/my-crate"}
     assert found["dependencies"]["itoa"] == {"version": "1", "default-features": False}
-    assert sorted(it.name for it in (project / "crates/my-crate").iterdir()) == ["Cargo.toml", "src"]
+    assert sorted(it.name for it in (project / "crates/my-crate").iterdir()) == [
+        "Cargo.toml",
+        "src",
+    ]
     assert [it.name for it in project.glob("in/*")] == ["a.txt"]
     assert not (project / "other.txt").exists()
     assert 'options("input")' in (project / "src/main.rs").read_text()

@@ -77,7 +77,12 @@ def build(projects, name):
 def run(command, folder, *flags, timeout=600):
     environment = os.environ | {"BEAMCELL_HOME": str(folder / "home")}
     return subprocess.run(
-        [*command, *flags], cwd=folder, env=environment, capture_output=True, text=True, timeout=timeout
+        [*command, *flags],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
     )
 
 
@@ -180,12 +185,14 @@ def test_a_kafka_job_that_is_ended_in_mid_window_misses_nothing(projects, kafka,
     topic = f"export-{uuid4().hex}"
     kafka.create_topic(topic, 2)
     kafka.create_topic(f"{topic}-seen")
-    command = [*build(projects, "kafka"), "--no_show", f"--brokers={kafka.address}", "--topic", topic]
+    command = [*build(projects, "kafka"), f"--brokers={kafka.address}", "--topic", topic]
     # In the future, so that only records move the watermark.
     start = (int(time.time()) // 60 + 600) * 60
 
     def produce(numbers, second):
-        kafka.produce(topic, (Message(str(it), None, it % 2, (start + second) * 1000) for it in numbers))
+        kafka.produce(
+            topic, (Message(str(it), None, it % 2, (start + second) * 1000) for it in numbers)
+        )
 
     def written():
         return {int(it) for it in lines_in(tmp_path, "out/windows-*")}
@@ -197,6 +204,7 @@ def test_a_kafka_job_that_is_ended_in_mid_window_misses_nothing(projects, kafka,
         eventually(lambda: written() == set(range(100)))
         process.send_signal(ending)
         assert process.wait(60) == (-ending if ending == signal.SIGKILL else 128 + ending)
+        assert b"texts is not shown: it would consume" in process.stderr.read()
     assert written() == set(range(100))
 
     produce(range(200, 300), 100)

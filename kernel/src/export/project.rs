@@ -171,8 +171,8 @@ fn manifest(name: &str, root: &Table, mut dependencies: Table, crates: Table) ->
         _ if name.starts_with("google-cloud") => has("connectors"),
         _ => has("sql") && name != "beamcell-gpu-check",
     });
-    profiles.insert("*".into(), toml::toml!(overflow-checks = false).into());
-    profiles.insert("beamcell".into(), toml::toml!(opt-level = 3).into());
+    profiles.insert("*".into(), toml::toml!(overflow - checks = false).into());
+    profiles.insert("beamcell".into(), toml::toml!(opt - level = 3).into());
     for (name, spec) in &crates {
         let package = spec.get("package").and_then(Value::as_str).unwrap_or(name);
         // The settings of a crate that Beamcell uses too would apply to both uses.

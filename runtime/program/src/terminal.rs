@@ -23,6 +23,10 @@ impl Frontend for Terminal {
         self.shows_data
     }
 
+    fn shows_consumed(&self) -> bool {
+        false
+    }
+
     fn display_live(&self, _: u64, _: Output) {}
 
     fn fail(&self, error: Error) -> ! {

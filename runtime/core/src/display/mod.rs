@@ -43,6 +43,10 @@ pub trait Frontend: Sync {
     fn shows_data(&self) -> bool {
         true
     }
+    /// Whether a stream is shown even if that consumes its messages.
+    fn shows_consumed(&self) -> bool {
+        true
+    }
     /// Shows an output that a later call with the same `id` replaces.
     fn display_live(&self, id: u64, output: Output);
     /// Ends the cell or program with the error.

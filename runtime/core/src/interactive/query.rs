@@ -10,7 +10,7 @@ use crate::display::{self, Output, ProgressLine, Render, Table};
 use crate::engine::job::{Answer, Job, Request, check_interrupt};
 use crate::engine::plan::Need;
 use crate::graph::lineage::Ancestry;
-use crate::graph::{GRAPH, NodeId};
+use crate::graph::{GRAPH, NodeId, Transform};
 use crate::inspect::saved::Shown;
 use crate::portable::launch::launch;
 use crate::streams::timeline::Wish;
@@ -323,9 +323,27 @@ impl Query {
         shown.overview()
     }
 
+    /// Whether recording its streams would take messages from their source.
+    fn consumes(&self) -> Result<bool> {
+        let graph = GRAPH.lock();
+        let ancestry = Ancestry::of(&graph, &self.nodes())?;
+        let mut steps = ancestry.steps.iter();
+        Ok(steps.any(|step| match &step.node.transform {
+            Transform::Stream(pipeline, _) => {
+                (graph.live_sources(*pipeline).iter()).any(|source| source.info.consumes)
+            }
+            _ => false,
+        }))
+    }
+
     /// The table of each collection, and then any overviews. A stream's table may have been shown
     /// already, as it grew, and is then empty.
     pub fn tables(&self) -> Result<Vec<Output>> {
+        if !display::frontend().shows_consumed() && self.consumes()? {
+            let why = "it would consume messages, which no sink would then get";
+            display::frontend().warn(&format!("{} is not shown: {why}", self.title()));
+            return Ok(self.targets.iter().map(|_| Output::default()).collect());
+        }
         let rows = self
             .n
             .map_or(Table::default_rows(), |n| n.min(Table::MAX_ROWS));

@@ -110,7 +110,10 @@ impl SqlQuery {
         self.tables.sort_by_key(|table| {
             let (own, named) = (graph.pipeline(table.1.0), &graph.statements.pipeline_names);
             let is_made_up = own.as_ref().is_ok_and(|own| MADE_UP.lock().contains(own));
-            (named.iter().any(|it| own.as_ref() == Ok(&it.1)), !is_made_up)
+            (
+                named.iter().any(|it| own.as_ref() == Ok(&it.1)),
+                !is_made_up,
+            )
         });
         let (tables, inputs): (Vec<String>, Vec<NodeId>) =
             self.tables.into_iter().map(|it| (it.0, it.1.0)).unzip();
