@@ -41,7 +41,7 @@ def fields(line):
 
 
 def assert_same_results(notebook, printed):
-    """Each saved output is printed, in its order. Of a live stream's table only the columns count."""
+    """Each saved output is printed, in order. Of a live stream's table only the columns count."""
     lines, at, compared = printed.splitlines(), 0, 0
     for saved in (text.splitlines() for text in saved_texts(notebook)):
         if len(saved) > 3 and RULE.fullmatch(saved[3]):

@@ -13,7 +13,7 @@ one "# two
     let (name, numbers) = ("n".to_string(), vec![1_u64, 2, 3]);
     let (unique, lock) = (Unique(10), Mutex::new(1));
     let add = move |x: u64| x + 1;
-    let window = Window::fixed("1s");
+    let window = Window::global();
     let p = Pipeline::new();""",
     """let mut guard = lock.lock().unwrap();
     *guard += 1;

@@ -50,7 +50,9 @@ fn run_cells(shared: &Arc<Shared>, outbox: &Outbox, request: &Request, path: &Pa
             Cell::Code(code) => Some(code),
             Cell::Markdown(_) => None,
         });
-    let (mut session, received) = (Session::new(shared.clone()), Instant::now());
+    // The host ends when this process does, and to drop the session would wait for that.
+    let mut session = std::mem::ManuallyDrop::new(Session::new(shared.clone()));
+    let received = Instant::now();
     for (count, code) in (1..).zip(cells) {
         shared.outputs.begin(request, count);
         let outcome = session.execute(&Execution {
