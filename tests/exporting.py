@@ -1,7 +1,9 @@
 """Exports notebooks, and compares what programs print with what notebooks have saved."""
 
 import re
+import shutil
 import subprocess
+import sys
 
 import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
@@ -36,11 +38,22 @@ def saved_texts(notebook):
                 yield output.get("text") or output.get("data", {}).get("text/plain", "")
 
 
+def with_outputs(notebook, folder):
+    """The notebook, or if it has saved none, a copy that a kernel has run."""
+    if any(saved_texts(notebook)):
+        return notebook
+    folder.mkdir()
+    copy = shutil.copy(notebook, folder)
+    command = [sys.executable, "-m", "nbconvert", "--execute", "--to=notebook", "--inplace"]
+    subprocess.run([*command, copy], check=True, timeout=1800)
+    return copy
+
+
 def fields(line):
     return re.split(r"  +", line.strip())
 
 
-def assert_same_results(notebook, printed):
+def assert_same_results(notebook, printed, only_tables=False):
     """Each saved output is printed, in order. Of a live stream's table only the columns count."""
     lines, at, compared = printed.splitlines(), 0, 0
     for saved in (text.splitlines() for text in saved_texts(notebook)):
@@ -63,7 +76,7 @@ def assert_same_results(notebook, printed):
                 assert sorted(map(fields, found)) == sorted(map(fields, rows)), title
                 at += len(rows)
             compared += 1
-        elif saved and not is_graph(saved):
+        elif saved and not only_tables and not is_graph(saved):
             for line in (it for it in saved if it.strip() and not UNSTABLE.match(it)):
                 assert line in lines[at:]
                 at = lines.index(line, at) + 1

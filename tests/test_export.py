@@ -1,12 +1,14 @@
 """What `beamcell export` writes, and scripts. tests/full builds the projects."""
 
+import os
+import re
 import subprocess
 import sys
 import tomllib
 
 import pytest
 from examples import EXAMPLES
-from exporting import assert_same_results, beamcell, export, save
+from exporting import beamcell, export, save
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 
@@ -179,10 +181,12 @@ def test_nbconverts_script_runs_and_exports_without_its_notebook(tmp_path):
     notebooks = [EXAMPLES / "word_count.ipynb", EXAMPLES / "sql_basics.ipynb"]
     command = [sys.executable, "-m", "nbconvert", "--to=script", f"--output-dir={tmp_path}"]
     subprocess.run([*command, *notebooks], check=True, timeout=120)
-    done = beamcell("run", "word_count.rs", cwd=tmp_path)
+    done = beamcell("run", "word_count.rs", cwd=tmp_path, env=os.environ | {"LC_ALL": "C"})
     assert done.returncode == 0, done.stderr
+    counts = (tmp_path / "out/counts-00000-of-00001").read_text()
     assert "data/harbour.txt ends; it is taken to have 4 lines" in done.stderr
-    assert_same_results(notebooks[0], done.stdout)
+    assert re.search(r"\ntop: 5 rows\n(.*\n){3}the +10\ntide +4\n", done.stdout)
+    assert done.stdout.endswith("".join(sorted(counts.splitlines(keepends=True))[:3]))
 
     def code(source, folder):
         lines = (export(source, tmp_path / folder) / "src/main.rs").read_text().splitlines()

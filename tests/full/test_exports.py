@@ -14,14 +14,14 @@ import programs
 import pytest
 from conftest import REPOSITORY, libraries, skip_if_missing
 from examples import EXAMPLES
-from exporting import assert_same_results, export, save
+from exporting import assert_same_results, export, save, with_outputs
 from recording import eventually
 from services.kafka import Message
 
-# The examples that are built, but run elsewhere or not at all, each with the reason.
-NOT_RUN = {}
+# The examples that are built and not run, each with the reason.
+NOT_RUN = {"sql_on_flink": "with the runners, DataFusion would have to be built again"}
 NAMES = sorted(it.stem for it in EXAMPLES.glob("*.ipynb"))
-WITH_RUNNERS = ["worker"]
+WITH_RUNNERS = ["worker", "flink_at_scale"]
 PROFILE = 'profile.release.package."*".opt-level=2'
 HEAVY = ["connectors", "files", "frames", "sql"]
 
@@ -107,7 +107,9 @@ def test_an_example_gives_the_notebooks_results(projects, tmp_path, name):
         return
     done = run(command, tmp_path)
     assert done.returncode == 0, done.stderr
-    assert_same_results(EXAMPLES / f"{name}.ipynb", done.stdout)
+    notebook = with_outputs(EXAMPLES / f"{name}.ipynb", tmp_path / "notebook")
+    # A job's name and address differ from run to run.
+    assert_same_results(notebook, done.stdout, only_tables=name in WITH_RUNNERS)
 
 
 def test_a_project_builds_and_runs_just_as_the_docs_say(projects):
