@@ -60,14 +60,23 @@ def build(projects, name):
     shutil.copytree(projects / "all/runtime", project / "runtime", dirs_exist_ok=True)
     shutil.copy(REPOSITORY / "Cargo.lock", project)
 
+    sysroot = subprocess.check_output(["rustc", "--print=sysroot"], cwd="/", text=True).strip()
     toolchain = libraries().name.rsplit("-", 1)[0]
     target = libraries().parent.parent / "builds" / toolchain / "target"
     packages = [f"--package=beamcell-{it}" for it in HEAVY] + [f"--package={name}"]
     # The runners change the features of a crate that DataFusion depends on.
     features = [] if name in WITH_RUNNERS else ["--no-default-features"]
+    # Optimizing is most of the time, and only these two compute much.
+    quick = [f"beamcell-{it}" for it in HEAVY] + [name] * (
+        name not in ["use_gpus", "run_inference"]
+    )
+    settings = [PROFILE] + [f"profile.release.package.{it}.opt-level=0" for it in quick]
+    flags = [*packages, *features, *(f"--config={it}" for it in settings)]
     cargo(
         project,
-        ["build", "--release", f"--bin={name}", *packages, *features, f"--config={PROFILE}"],
+        ["build", "--release", f"--bin={name}", *flags],
+        # A build script that polars depends on runs again if this differs from the kernel's.
+        RUSTC=f"{sysroot}/bin/rustc",
         CARGO_TARGET_DIR=str(target),
         CARGO_ENCODED_RUSTFLAGS="-Cprefer-dynamic",
     )
