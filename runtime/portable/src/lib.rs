@@ -5,6 +5,7 @@ mod confine;
 mod dataflow;
 mod flink;
 mod grpc;
+mod limits;
 mod metrics;
 mod options;
 mod rest;
@@ -28,6 +29,7 @@ pub fn register() {
 
 impl Portable for Runners {
     fn submit(&self, submission: Submission<'_>) -> Result<Box<dyn Submitted>> {
+        limits::check(&submission.program, &submission.settings.engine)?;
         if let Some(service) = &submission.service {
             return client::submit(&submission, service);
         }

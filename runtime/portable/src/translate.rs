@@ -1,6 +1,6 @@
 //! A program as Beam's portable pipeline. A transform's payload is only the number of its step.
 
-use crate::values::{self, MAX_MILLIS, encoded, millis};
+use crate::values::{self, MAX_MILLIS, millis};
 use crate::windows;
 use beam_model_rs::v1::test_stream_payload::{Event, TimestampedElement, event};
 use beam_model_rs::v1::{self as beam, is_bounded, time_domain};
@@ -8,7 +8,6 @@ use beamcell::Result;
 use beamcell::extension::portable::{
     Alarm, Form, Kind, Program, Scripted, Step, Submission, Workers,
 };
-use beamcell_coders::Coder;
 use prost::Message;
 use std::collections::{BTreeSet, HashMap};
 
@@ -121,7 +120,7 @@ fn test_stream(script: &[Scripted]) -> Result<beam::TestStreamPayload> {
                 let mut elements = Vec::new();
                 for (time, datum) in all {
                     elements.push(TimestampedElement {
-                        encoded_element: encoded(&Coder::Bytes, &values::value(datum.clone()))?,
+                        encoded_element: values::bytes(values::value(datum.clone()))?,
                         timestamp: millis(*time),
                     });
                 }

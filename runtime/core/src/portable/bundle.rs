@@ -302,7 +302,9 @@ impl Bundle<'_> {
             self.drain(slot, 1)?;
             self.attempt(slot, |instance, out| match instance {
                 Instance::Operator(operator) => operator.finish_bundle(out),
-                Instance::Stateful(instances) => instances.finish(self.channel),
+                Instance::Stateful(instances) => {
+                    instances.finish(self.is_stream(slot), self.channel)
+                }
                 Instance::None => Ok(()),
             })?;
         }
@@ -314,17 +316,20 @@ impl Bundle<'_> {
         })
     }
 
-    fn output(&self, node: usize, batch: &mut Batch) -> Result<()> {
+    fn output(&self, node: usize, is_stream: bool, batch: &mut Batch) -> Result<()> {
+        let output = |mut context: Context, datum| {
+            if !is_stream {
+                context.timestamp = Timestamp::MIN;
+            }
+            self.channel.output(node, context, datum)
+        };
         let Some(data) = batch.elements.as_data() else {
-            return datum::runs(batch).try_for_each(|(context, rows)| {
-                self.channel
-                    .output(node, context, Datum::Bytes(pack(batch, rows)?))
-            });
+            let mut runs = datum::runs(batch);
+            return runs
+                .try_for_each(|(context, rows)| output(context, Datum::Bytes(pack(batch, rows)?)));
         };
         let mut data = data.drain(..).enumerate();
-        data.try_for_each(|(row, datum)| {
-            self.channel.output(node, batch.stamps.context(row), datum)
-        })
+        data.try_for_each(|(row, datum)| output(batch.stamps.context(row), datum))
     }
 
     fn view(&self, slot: usize, side: usize, main: Interval) -> Result<Built> {
@@ -391,7 +396,7 @@ impl Downstream for Bundle<'_> {
                 }
             }
             if *is_output {
-                self.output(*node, batch)
+                self.output(*node, step.is_stream, batch)
                     .unwrap_or_else(|error| stop(Stop::Failed(error)));
             }
         }

@@ -6,16 +6,17 @@
 
 use super::datum::decode_all;
 use super::task::{Task, each_batch, each_datum, starting};
-use super::{Datum, state::key_bytes};
+use super::{Datum, pack, state::key_bytes, unpack};
 use crate::batch::{Batch, Elements};
 use crate::coder::{Decoder, Encoder, Reader};
 use crate::engine::emitter::Outlet;
 use crate::engine::marks::{Marking, ONLY_PANE};
 use crate::engine::operator::Operator;
 use crate::engine::shuffle::{Grouping, Table};
+use crate::windows::Stamps;
 use crate::windows::firing::Op;
 use crate::windows::shape::Shape;
-use crate::{Context, Error, Interval, Pane, Result, TimestampCombiner};
+use crate::{Context, Error, Interval, Pane, Result, Timestamp, TimestampCombiner};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
@@ -36,10 +37,17 @@ pub(crate) fn bucket(key: &[u8], buckets: u64) -> Vec<u8> {
     ((xxh3_64(key) % buckets) as u16).to_be_bytes().to_vec()
 }
 
-/// A pane's context as the embedded engine has it, from the runner's.
-pub(crate) fn fired(mut context: Context, input: &Shape) -> Context {
-    if input.window.combiner == TimestampCombiner::EndOfWindow {
-        context.timestamp = context.window.max_timestamp();
+/// A pane's context as the embedded engine has it, from the runner's and from its elements' times.
+pub(crate) fn fired(mut context: Context, input: &Shape, times: Vec<Timestamp>) -> Context {
+    let (window, combiner) = (context.window, input.window.combiner);
+    if combiner == TimestampCombiner::EndOfWindow || !input.is_stream {
+        let times = times
+            .into_iter()
+            .filter(|_| combiner != TimestampCombiner::EndOfWindow);
+        let times = times.map(|time| input.window.output_time(time, window));
+        context.timestamp = times
+            .reduce(|a, b| combiner.combine(a, b))
+            .unwrap_or(window.max_timestamp());
     }
     if !input.is_stream && !input.has_many_panes() {
         context.pane = ONLY_PANE;
@@ -64,7 +72,7 @@ fn take_entries(table: &mut dyn Table) -> (Vec<Vec<u8>>, Box<dyn Elements>) {
 
 pub(super) fn before(grouping: Arc<dyn Grouping>, input: Shape) -> Task {
     if keeps_keys_apart(&input) {
-        return one_by_one(grouping, has_empty_panes(&input));
+        return one_by_one(grouping, input);
     }
     starting(move || {
         Ok(Lifted {
@@ -140,22 +148,25 @@ pub(super) fn seed(input: &Shape) -> Datum {
     }
 }
 
-fn one_by_one(grouping: Arc<dyn Grouping>, serializes_keys: bool) -> Task {
+/// Each value is an entry, packed with its element's timestamp.
+fn one_by_one(grouping: Arc<dyn Grouping>, shape: Shape) -> Task {
     each_batch(move || {
-        let (mut table, mut spellings) = (grouping.clone().table(), HashMap::new());
+        let (mut table, mut spellings, shape) =
+            (grouping.clone().table(), HashMap::new(), shape.clone());
         Ok(move |input: &mut Batch, out: &mut Outlet<'_>| {
             table.add(&mut *input.elements, false);
-            let (keys, entries) = take_entries(&mut *table);
+            let (keys, elements) = take_entries(&mut *table);
+            let stamps = std::mem::take(&mut input.stamps);
+            let entries = Batch { elements, stamps };
             for (row, mut key) in keys.into_iter().enumerate() {
-                let mut entry = Encoder::default();
-                entries.encode(row..row + 1, &mut entry)?;
-                if serializes_keys {
+                if has_empty_panes(&shape) {
+                    let mut entry = Encoder::default();
+                    entries.elements.encode(row..row + 1, &mut entry)?;
                     key = one_spelling(&mut spellings, key, first_of(entry.bytes())?)?;
                 }
-                out.emit_datum(
-                    input.stamps.context(row),
-                    Datum::Pair(key, entry.into_bytes()),
-                );
+                let mut context = entries.stamps.context(row);
+                context.timestamp = shape.window.output_time(context.timestamp, context.window);
+                out.emit_datum(context, Datum::Pair(key, pack(&entries, row..row + 1)?));
             }
             Ok(())
         })
@@ -196,14 +207,16 @@ pub(super) fn after(grouping: Arc<dyn Grouping>, input: Shape) -> Task {
         Ok(
             move |key: Vec<u8>, values: Vec<Vec<u8>>, context, out: &mut Outlet<'_>| {
                 let mut table = grouping.clone().table();
-                let mut entries = entries_of(&mut *table);
-                for value in values {
-                    decode_all(&value, &mut *entries)?;
-                    if entries.len() >= out.limit {
-                        table.merge(&mut *entries);
+                let (mut entries, mut times) = (Batch::new(entries_of(&mut *table)), Vec::new());
+                for value in values.iter().filter(|it| !it.is_empty()) {
+                    match keeps_keys_apart(&input) {
+                        true => unpack(value, Stamps::NONE.context(0), &mut entries)?,
+                        false => decode_all(value, &mut *entries.elements)?,
                     }
+                    times.append(&mut entries.stamps.times);
+                    table.merge(&mut *entries.elements);
                 }
-                table.merge(&mut *entries);
+                let context = fired(context, &input, times);
                 let mut batch = Batch::new(match table.len() {
                     0 if grouping.is_global() || has_empty_panes(&input) => {
                         if !grouping.is_global() {
@@ -222,7 +235,7 @@ pub(super) fn after(grouping: Arc<dyn Grouping>, input: Shape) -> Task {
                     _ => table.extract(),
                 });
                 for row in (0..batch.len()).filter(|_| is_stamped) {
-                    batch.stamps.push(row, fired(context, &input));
+                    batch.stamps.push(row, context);
                 }
                 out.batch.append(&mut batch);
                 if out.batch.len() >= out.limit {

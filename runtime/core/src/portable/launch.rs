@@ -79,7 +79,6 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
         .any(|it| matches!(it.node.transform, Transform::Sql(_)));
     let mut facts = Facts::Found(Vec::new());
     let (program, targets) = lower(ancestry, &spec, &mut facts)?;
-    super::limits::check(&program, &settings.engine)?;
     if let Facts::Found(facts) = facts {
         (spec.facts, spec.outline) = (facts, program.outline());
     }

@@ -11,7 +11,6 @@ pub(crate) mod extension;
 mod grouping;
 mod job;
 pub(crate) mod launch;
-mod limits;
 mod lower;
 mod program;
 mod read;

@@ -23,6 +23,8 @@ pub struct Step {
     pub sides: Vec<usize>,
     pub form: Form,
     pub window: Window,
+    /// If not, the runner is told that its elements are at the start of time, and holds its watermarks
+    /// there until they have all passed. So none is late, whatever timestamp a later step gives it.
     pub is_stream: bool,
     /// What a worker does for it. Only the read of a stream has several parts.
     pub(crate) parts: Vec<Part>,
@@ -100,7 +102,11 @@ impl Step {
             trigger: &window.trigger,
             lateness: window.lateness,
             accumulates: window.accumulates,
-            combiner: window.combiner,
+            combiner: if self.is_stream {
+                window.combiner
+            } else {
+                TimestampCombiner::Earliest
+            },
         }
     }
 }

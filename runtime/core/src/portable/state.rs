@@ -169,13 +169,14 @@ impl Instances {
         advance(open, clock, out)
     }
 
-    pub fn finish(&mut self, channel: &dyn Channel) -> Result<()> {
+    pub fn finish(&mut self, is_stream: bool, channel: &dyn Channel) -> Result<()> {
         for ((key, window), open) in self.open.drain() {
             channel.write_state(self.node, &key, window, open.resumed.save()?)?;
             for (alarm, set) in Alarm::ALL.into_iter().zip(open.set) {
                 let due = open.resumed.due(alarm);
                 let setting = due.map(|due| Setting {
                     hold: match alarm {
+                        _ if !is_stream => Timestamp::MIN,
                         Alarm::Processing => open.latest,
                         _ => due.plus_micros(-1000).min(window.max_timestamp()),
                     },

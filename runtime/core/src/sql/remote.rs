@@ -92,7 +92,10 @@ pub(crate) fn before(start: Start<dyn Groups>, input: &Shape) -> Task {
                 }
                 groups.retain_keys(&[]);
                 for ((.., key), rows) in parts {
-                    let part = Batch::new(Box::new(Frames(vec![(side, frame.take(&rows)?)])));
+                    let mut part = Batch::new(Box::new(Frames(vec![(side, frame.take(&rows)?)])));
+                    part.stamps
+                        .times
+                        .extend(one_by_one.then(|| stamps.time(rows[0] as usize)));
                     let value = pack(&part, 0..rows.len())?;
                     out.emit_datum(stamps.context(rows[0] as usize), Datum::Pair(key, value));
                 }
@@ -109,6 +112,7 @@ pub(crate) fn after(start: Start<dyn Groups>, input: Shape) -> Task {
         Ok(move |input: &mut Batch, out: &mut Outlet<'_>| {
             for (_, values, context) in input.drain_data() {
                 let (mut rows, mut keys) = (Batch::new(Box::<Frames>::default()), 0);
+                let mut times = Vec::new();
                 for value in values {
                     unpack(&value, context, &mut rows)?;
                     for (side, frame, _) in Frames::each(&rows) {
@@ -121,6 +125,7 @@ pub(crate) fn after(start: Start<dyn Groups>, input: Shape) -> Task {
                         };
                         perform(&mut *groups, script, Some((side, frame)), out.batch)?;
                     }
+                    times.append(&mut rows.stamps.times);
                     rows.truncate(0);
                 }
                 let script = Script {
@@ -131,7 +136,7 @@ pub(crate) fn after(start: Start<dyn Groups>, input: Shape) -> Task {
                             keep: false,
                         })
                         .collect(),
-                    contexts: vec![fired(context, &shape); keys as usize],
+                    contexts: vec![fired(context, &shape, times); keys as usize],
                 };
                 perform(&mut *groups, script, None, out.batch)?;
                 groups.retain_keys(&[]);

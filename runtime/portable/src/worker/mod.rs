@@ -51,7 +51,8 @@ pub(crate) fn boot(program: Result<Arc<Program>>) -> Result<()> {
             )
         })
     };
-    let id = flag("id").unwrap_or_default();
+    // Prism quotes it, as if for a shell.
+    let id = flag("id").unwrap_or_default().replace('\'', "");
     block_on(async {
         let (mut control, mut logging) = (flag("control_endpoint"), flag("logging_endpoint"));
         if let Some(endpoint) = flag("provision_endpoint") {

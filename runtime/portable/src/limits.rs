@@ -1,10 +1,9 @@
 //! What one runner cannot do, though Beam's model allows it.
 
-use super::extension::Engine;
-use super::program::{Kind, Program};
-use crate::{Error, Result};
+use beamcell::extension::portable::{Engine, Kind, Program};
+use beamcell::{Error, Result};
 
-pub(super) fn check(program: &Program, engine: &Engine) -> Result<()> {
+pub(crate) fn check(program: &Program, engine: &Engine) -> Result<()> {
     for step in &program.steps {
         let why = match (engine, &step.kind) {
             (Engine::Dataflow, Kind::TestStream(_)) => "Dataflow has no test streams",
