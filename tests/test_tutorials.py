@@ -13,6 +13,7 @@ MISTAKES = [
     ("1.2", "100 + ", "", "unlocking"),
     ("1.3", "trip.from, trip.to", "trip.to, trip.from", "wrong way round"),
     ("2.1", "> limit", ">= limit", "exactly 30"),
+    ("2.1", "> limit", "> 0", "First `filter`"),
     ("2.2", ".trim()", "", "removes the spaces"),
     ("2.2", "!fault.is_empty()", "true", "empty parts"),
     ("2.3", ".trim_end_matches('%')", "", "its sign"),

@@ -21,6 +21,8 @@ pub enum View {
 pub enum Sign {
     /// This row is there, or is there too often.
     Extra(&'static str),
+    /// All is right, but for this row.
+    OnlyExtra(&'static str),
     /// All is right, but for the lack of this row.
     OnlyMissing(&'static str),
 }
@@ -76,7 +78,7 @@ static EXERCISES: &[Exercise] = &[
         rows: &["5", "7", "11"],
         hint: "First `filter` by the minutes, and then `map` to the id.",
         mistakes: &[(
-            Sign::Extra("3"),
+            Sign::OnlyExtra("3"),
             "Trip 3 took exactly 30 minutes, which is not over the limit.",
         )],
     },
@@ -112,7 +114,7 @@ static EXERCISES: &[Exercise] = &[
         rows: &["(5, 30)", "(5, 60)", "(7, 30)", "(11, 30)"],
         hint: "Loop over `(30..trip.minutes).step_by(30)`, and emit each time round.",
         mistakes: &[(
-            Sign::Extra("(3, 30)"),
+            Sign::OnlyExtra("(3, 30)"),
             "Trip 3 ended at 30 minutes. `a..b` leaves out `b`, and `a..=b` does not.",
         )],
     },

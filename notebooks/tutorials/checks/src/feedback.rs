@@ -45,6 +45,7 @@ pub fn verdict(exercise: &Exercise, rows: &[String]) -> String {
     }
     let known = exercise.mistakes.iter().find(|(sign, _)| match sign {
         Sign::Extra(row) => extra.contains(row),
+        Sign::OnlyExtra(row) => missing.is_empty() && extra == [*row],
         Sign::OnlyMissing(row) => extra.is_empty() && missing == [*row],
     });
     format!(
