@@ -4,6 +4,7 @@ use super::par_do::checked;
 use super::timers::{Domain, Timers};
 use crate::batch::{Batch, Elements, elements_of};
 use crate::coder::Decoder;
+use crate::engine::holding::{Holding, Since};
 use crate::engine::ordered::{OnRunner, Ordered, Stateful};
 use crate::graph::{self, Transform};
 use crate::portable::state::{Alarm, Keyed, Resumed};
@@ -58,6 +59,12 @@ pub trait StatefulDoFn: Sized + Send + Sync + 'static {
     fn on_window_expiry(&self, _scope: &mut KeyScope<Self>) -> DoResult {
         Ok(())
     }
+
+    /// Whether output would be missed if this state and its timers were lost. Until it is not, or the
+    /// window expires, a live run does not acknowledge the messages that fed it.
+    fn holds_input(&self, _state: &Self::State) -> bool {
+        true
+    }
 }
 
 /// One key in one window, as a [`StatefulDoFn`] sees it.
@@ -111,7 +118,7 @@ struct Running<D: StatefulDoFn> {
     do_fn: Arc<Shared<D>>,
     window: Window,
     ids: HashMap<(D::Key, Interval), u64, foldhash::fast::RandomState>,
-    cells: BTreeMap<u64, (D::Key, Interval, D::State)>,
+    cells: BTreeMap<u64, (D::Key, Interval, D::State, Since)>,
     next_id: u64,
     timers: Timers,
     dropped: u64,
@@ -149,7 +156,7 @@ impl<D: StatefulDoFn> Keyed for Shared<D> {
             while !from.is_empty() {
                 let (id, (key, window, state)) = <(u64, (D::Key, _, _))>::deserialize(&mut from)?;
                 running.ids.insert((key.clone(), window), id);
-                running.cells.insert(id, (key, window, state));
+                running.cells.insert(id, (key, window, state, Since::default()));
                 running.next_id = id;
             }
         }
@@ -169,9 +176,9 @@ impl<D: StatefulDoFn> Resumed for Running<D> {
     #[cold]
     fn save(&self) -> Result<Option<Vec<u8>>> {
         let mut to = self.timers.encode()?;
-        self.cells
-            .iter()
-            .try_for_each(|cell| cell.serialize(&mut to))?;
+        for (id, (key, window, state, _)) in &self.cells {
+            (id, (key, window, state)).serialize(&mut to)?;
+        }
         Ok((!self.cells.is_empty()).then(|| to.into_bytes()))
     }
 }
@@ -184,7 +191,7 @@ impl<D: StatefulDoFn> Running<D> {
         out: &mut Batch,
         method: impl FnOnce(&D, &mut KeyScope<D>) -> DoResult,
     ) -> Result<()> {
-        let (key, _, state) = self.cells.get_mut(&cell).expect("the cell is open");
+        let (key, _, state, since) = self.cells.get_mut(&cell).expect("the cell is open");
         let (timers, outputs, stamps) =
             (&mut self.timers, out.elements.typed_mut(), &mut out.stamps);
         checked(method(
@@ -198,7 +205,11 @@ impl<D: StatefulDoFn> Running<D> {
                 outputs,
                 stamps,
             },
-        ))
+        ))?;
+        if *since != Since::default() && !self.do_fn.0.holds_input(state) {
+            *since = Since::default();
+        }
+        Ok(())
     }
 }
 
@@ -222,8 +233,8 @@ impl<D: StatefulDoFn> Ordered for Running<D> {
                     .entry((key, context.window))
                     .or_insert_with_key(|(key, window)| {
                         self.next_id += 1;
-                        self.cells
-                            .insert(self.next_id, (key.clone(), *window, D::State::default()));
+                        let cell = (key.clone(), *window, D::State::default(), Since::default());
+                        self.cells.insert(self.next_id, cell);
                         self.timers.set_expiry(self.next_id, expiry);
                         self.next_id
                     });
@@ -236,7 +247,7 @@ impl<D: StatefulDoFn> Ordered for Running<D> {
 
     fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
         while let Some((domain, time, (cell, name))) = self.timers.next(clock) {
-            let Some(&(_, window, _)) = self.cells.get(&cell) else {
+            let Some(&(_, window, ..)) = self.cells.get(&cell) else {
                 continue;
             };
             let time = if domain == Domain::Event {
@@ -265,6 +276,16 @@ impl<D: StatefulDoFn> Ordered for Running<D> {
     fn dropped(&self) -> u64 {
         self.dropped
     }
+
+    fn holding(&mut self, now: Since) -> Holding {
+        let do_fn = &self.do_fn.0;
+        let held = self
+            .cells
+            .values_mut()
+            .filter(|it| do_fn.holds_input(&it.2));
+        let until_expiry = do_fn.holds_input(&D::State::default());
+        Holding::of(held.map(|it| &mut it.3), now, until_expiry)
+    }
 }
 
 struct Batching<K, V>(usize, std::marker::PhantomData<fn(K, V)>);
@@ -290,6 +311,10 @@ impl<K: Key, V: Element> StatefulDoFn for Batching<K, V> {
             scope.emit((scope.key.clone(), values));
         }
         Ok(())
+    }
+
+    fn holds_input(&self, values: &Vec<V>) -> bool {
+        !values.is_empty()
     }
 }
 
