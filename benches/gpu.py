@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from beside_numba_cuda import Floats, contracts, price
+from beside_numba_cuda import Floats, contracts, hits_of, price
 from conversation import Kernel
 from corpus import Corpus
 from numba import njit, prange, set_num_threads
@@ -29,46 +29,11 @@ def pi_with_numbas_generator() -> float:
     return 4.0 * hits / SEEDS / SAMPLES_EACH
 
 
-@njit
-def split_mix(seed: int, draw: int) -> tuple[np.uint32, np.uint32]:
-    z = np.uint64(seed) + np.uint64(draw) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    z ^= z >> np.uint64(31)
-    return np.uint32(z), np.uint32(z >> np.uint64(32))
-
-
-@njit
-def rotated(bits: np.uint32, by: int) -> np.uint32:
-    return np.uint32(bits << np.uint32(by) | bits >> np.uint32(32 - by))
-
-
-@njit
-def uniform(state: tuple[np.uint32, ...]) -> tuple[np.float32, tuple[np.uint32, ...]]:
-    """`gpu::Rng::f32`, with the next state. numba widens each result, unless it is cast back."""
-    a, b, c, d = state
-    ac, bd = np.uint32(a ^ c), np.uint32(b ^ d)
-    bits = np.uint32(rotated(np.uint32(a + d), 7) + a)
-    state = np.uint32(a ^ bd), np.uint32(b ^ ac), np.uint32(ac ^ b << 9), rotated(bd, 11)
-    return np.float32(bits >> 8) * np.float32(2**-24), state
-
-
-@njit
-def hits_of(seed: int) -> int:
-    hits = 0
-    state: tuple[np.uint32, ...] = split_mix(seed, 1) + split_mix(seed, 2)
-    for _ in range(SAMPLES_EACH):
-        x, state = uniform(state)
-        y, state = uniform(state)
-        hits += int(x * x + y * y <= np.float32(1))
-    return hits
-
-
 @njit(parallel=True)
 def pi_with_our_generator() -> float:
     hits = 0
     for seed in prange(SEEDS):
-        hits += hits_of(seed)
+        hits += hits_of(seed, SAMPLES_EACH)
     return 4.0 * hits / SEEDS / SAMPLES_EACH
 
 
