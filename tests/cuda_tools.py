@@ -35,12 +35,17 @@ def real_nvrtc():
 
 @cache
 def driver_folder():
-    """Has the fake `libcuda.so`, until the process ends."""
+    """Has the fake `libcuda.so`, and NVRTC off the loader's path, until the process ends."""
     skip_if_missing(not shutil.which("c++") and "there is no C++ compiler")
     folder = tempfile.TemporaryDirectory()
     header = f'-DDEVICE_HEADER="{FAKE / "device.h"}"'
     command = ["c++", "-std=c++17", "-shared", "-fPIC", header, FAKE / "cuda.cpp"]
     subprocess.run([*command, "-o", Path(folder.name, "libcuda.so"), "-ldl"], check=True)
+    nvrtc, builtins = Path(folder.name, "nvrtc"), "libnvrtc-builtins.so.12.0"
+    nvrtc.mkdir()
+    (nvrtc / "libnvrtc.so.12").symlink_to("../libcuda.so")
+    command = ["c++", "-shared", f"-Wl,-soname,{builtins}", "-xc++", os.devnull]
+    subprocess.run([*command, "-o", nvrtc / builtins], check=True)
     return folder
 
 
@@ -50,10 +55,10 @@ class FakeGpu:
     def __init__(self, folder):
         folder.mkdir()
         self.folder = folder
-        driver = Path(driver_folder().name, "libcuda.so")
+        driver = Path(driver_folder().name)
         self.env = os.environ | {
-            "LD_LIBRARY_PATH": str(driver.parent),
-            "BEAMCELL_NVRTC": str(driver),
+            "LD_LIBRARY_PATH": str(driver),
+            "BEAMCELL_NVRTC": str(driver / "nvrtc/libnvrtc.so.12"),
             "FAKE_CUDA_DIR": str(folder),
         }
 

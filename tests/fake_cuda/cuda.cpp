@@ -21,7 +21,7 @@
 namespace {
 
 enum { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_CONTEXT = 201, NOT_FOUND = 500 };
-enum { LAUNCH_FAILED = 719, COMPILATION_FAILED = 6 };
+enum { LAUNCH_FAILED = 719, COMPILATION_FAILED = 6, BUILTIN_FAILED = 7 };
 
 struct Dim { unsigned x, y, z; };
 using Stream = std::vector<std::function<void()>>;
@@ -180,6 +180,9 @@ int nvrtcCreateProgram(Program** program, const char* source, const char*, int, 
 
 // The image is the path of a shared library. Undefined behaviour in it ends the process.
 int nvrtcCompileProgram(Program* program, int, const char**) {
+  // As pip's NVRTC 13.0 does, it leaves the search for its other half to the loader.
+  if (!dlopen("libnvrtc-builtins.so.12.0", RTLD_NOW))
+    return program->log = "failed to open libnvrtc-builtins.so.12.0", BUILTIN_FAILED;
   std::string stem = path(std::to_string(getpid()) + "-" + std::to_string(programs++));
   std::ofstream(stem + ".cu") << program->source;
   program->image = stem + ".so";

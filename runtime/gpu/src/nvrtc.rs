@@ -125,6 +125,10 @@ impl Nvrtc {
             library.get::<Fill>(b"nvrtcGetNumSupportedArchs")?(&mut count);
             let mut architectures = vec![0; count as usize];
             library.get::<Fill>(b"nvrtcGetSupportedArchs")?(architectures.as_mut_ptr());
+            // NVRTC opens this by its name alone, and pip's 13.0 does not look in its own folder.
+            // The loader finds one that is already loaded.
+            let builtins = format!("libnvrtc-builtins.so.{}.{}", version.0, version.1);
+            let builtins = Library::new(path.with_file_name(builtins));
             let nvrtc = Nvrtc {
                 path,
                 version,
@@ -136,7 +140,7 @@ impl Nvrtc {
                 ptx: output("PTX")?,
                 cubin: output("CUBIN")?,
             };
-            std::mem::forget(library);
+            std::mem::forget((library, builtins));
             Ok(nvrtc)
         }
     }
