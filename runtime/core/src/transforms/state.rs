@@ -156,7 +156,9 @@ impl<D: StatefulDoFn> Keyed for Shared<D> {
             while !from.is_empty() {
                 let (id, (key, window, state)) = <(u64, (D::Key, _, _))>::deserialize(&mut from)?;
                 running.ids.insert((key.clone(), window), id);
-                running.cells.insert(id, (key, window, state, Since::default()));
+                running
+                    .cells
+                    .insert(id, (key, window, state, Since::default()));
                 running.next_id = id;
             }
         }
