@@ -133,6 +133,9 @@ CASES = {
     '.table("b", sales(p).filter(|it| it.cents < 100)).build()',
 }
 
+# By case and runner, why the launch is refused.
+REFUSED = {}
+
 
 def rows(kernel, case, runner):
     """The case's rows with their timestamps, windows and panes, sorted."""

@@ -34,6 +34,12 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
         set("max_bundle_size", json!("100000"));
         if program.can_resume {
             set("checkpointing_interval", json!("5000"));
+            // It has the open windows of messages that have been acknowledged.
+            set("externalized_checkpoints_enabled", json!(true));
+            set(
+                "retain_externalized_checkpoints_on_cancellation",
+                json!(true),
+            );
         }
         // Otherwise a script's elements overtake its watermarks, and each other.
         if program
