@@ -134,7 +134,11 @@ CASES = {
 }
 
 # By case and runner, why the launch is refused.
-REFUSED = {}
+REFUSED = {
+    ("discarding", "prism"): "under early and late triggers",
+    ("accumulating", "prism"): "under early and late triggers",
+    ("timers on a stream", "prism"): "windows that have expired",
+}
 
 
 def rows(kernel, case, runner):

@@ -35,7 +35,8 @@ pub(crate) async fn connect(endpoint: &str, worker_id: &str) -> Result<Connectio
     let address = Endpoint::from_shared(format!("http://{endpoint}")).map_err(|it| failed(&it))?;
     let address = (address.connect_timeout(Duration::from_secs(20)))
         .initial_stream_window_size(WINDOW)
-        .initial_connection_window_size(WINDOW);
+        // h2 hangs up on a peer whose unread small messages count for half of this.
+        .initial_connection_window_size(1 << 30);
     Ok(InterceptedService::new(
         address.connect().await.map_err(|it| failed(&it))?,
         id,
@@ -56,6 +57,15 @@ pub(crate) fn refused(status: Status) -> Error {
         status.message(),
         status.code()
     ))
+}
+
+/// The next message of a stream that the runner has no reason to end.
+pub(crate) async fn next<T>(stream: &mut tonic::Streaming<T>) -> Result<T> {
+    stream.message().await.map_err(refused)?.ok_or_else(hung_up)
+}
+
+pub(crate) fn hung_up() -> Error {
+    Error::Io("the runner hung up".into())
 }
 
 pub(crate) fn unexpected(what: &str) -> Error {

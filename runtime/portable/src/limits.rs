@@ -1,12 +1,38 @@
-//! What one runner cannot do, though Beam's model allows it.
+//! What one runner cannot do, or does wrongly, though Beam's model allows it.
 
-use beamcell::extension::portable::{Engine, Kind, Program};
-use beamcell::{Error, Result};
+use beamcell::extension::portable::{Engine, Kind, Program, Step, Strategy, TriggerKind, Windows};
+use beamcell::{Error, Result, Trigger};
+
+/// Whether a grouping of it has one pane for each window, or only counts in the global window.
+fn fires_simply(input: &Step) -> bool {
+    let strategy = input.strategy();
+    match Strategy::parts_of(strategy.trigger) {
+        (TriggerKind::Repeat, [part])
+            if matches!(Strategy::parts_of(part).0, TriggerKind::Count(_)) =>
+        {
+            strategy.windows == Windows::Global && !strategy.accumulates
+        }
+        _ => {
+            [Trigger::default(), Trigger::after_watermark()].contains(strategy.trigger)
+                && (strategy.lateness == 0 || !input.is_stream)
+        }
+    }
+}
 
 pub(crate) fn check(program: &Program, engine: &Engine) -> Result<()> {
     for step in &program.steps {
         let why = match (engine, &step.kind) {
             (Engine::Dataflow, Kind::TestStream(_)) => "Dataflow has no test streams",
+            (Engine::Prism(_), Kind::GroupByKey)
+                if !fires_simply(&program.steps[step.inputs[0]]) =>
+            {
+                "Prism repeats or leaves out panes under early and late triggers"
+            }
+            (Engine::Prism(_), Kind::Stateful)
+                if step.is_stream && step.strategy().windows != Windows::Global =>
+            {
+                "Prism gives late elements to the state of windows that have expired"
+            }
             _ => continue,
         };
         return Err(Error::Invalid(format!(

@@ -1,6 +1,6 @@
 //! A job's pipeline options: ours, then those that its cluster needs, and then the user's.
 
-use beamcell::extension::portable::{Engine, Kind, Submission};
+use beamcell::extension::portable::{Engine, Kind, Step, Submission};
 use prost_types::value::Kind as Field;
 use serde_json::{Map, Value, json};
 
@@ -40,6 +40,15 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
                 "retain_externalized_checkpoints_on_cancellation",
                 json!(true),
             );
+        }
+        // In batch mode, Flink can leave windows apart that should merge.
+        let merges = |step: &Step| program.steps[step.inputs[0]].strategy().needs_merge;
+        if program
+            .steps
+            .iter()
+            .any(|it| matches!(it.kind, Kind::GroupByKey) && merges(it))
+        {
+            set("streaming", json!(true));
         }
         // Otherwise a script's elements overtake its watermarks, and each other.
         if program

@@ -1,6 +1,6 @@
 //! Processes one bundle: takes its elements and timers to the steps, and theirs to the runner.
 
-use super::data::{Chunk, Plane, hung_up};
+use super::data::{Chunk, Plane};
 use super::split::{self, Progress, Restricted};
 use super::stage::{Purpose, Route, Stage};
 use super::state::{Pending, Store};
@@ -61,7 +61,9 @@ pub(super) fn process(
         vec![Partial::default(); inputs.len()],
     );
     while partials.iter().any(|it| !it.has_ended) {
-        let chunk = inbox.blocking_recv().ok_or_else(hung_up)?;
+        let chunk = inbox
+            .blocking_recv()
+            .ok_or_else(|| running.at.plane.end())?;
         let place = inputs.iter().position(|it| it.0 == chunk.port);
         let place = place.ok_or_else(|| unexpected("data for an unknown transform"))?;
         let ((_, coder, purpose), partial) = (&inputs[place], &mut partials[place]);
@@ -139,7 +141,14 @@ impl Running<'_> {
                 }
                 (Route::Size(next), _) => self.route(bundle, next, split::sized(value), stamp)?,
                 (&Route::Step(node), Some(bundle)) => {
-                    let copies = std::iter::repeat_n(values::datum(value)?, stamp.windows.len());
+                    let datum = values::datum(value)?;
+                    // Where the watermark passes a window's end and its expiry at once, Flink fires for
+                    // both. A window's first pane is never empty.
+                    if matches!(&datum, Datum::Group(_, all) if all.is_empty() && stamp.pane.is_first)
+                    {
+                        continue;
+                    }
+                    let copies = std::iter::repeat_n(datum, stamp.windows.len());
                     for (window, datum) in stamp.windows.iter().zip(copies) {
                         bundle.push(
                             node,

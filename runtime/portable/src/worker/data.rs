@@ -1,12 +1,13 @@
 //! The data plane: one stream, on which the elements and timers of all bundles come and go.
 
-use crate::grpc::{Connection, client};
+use crate::grpc::{Connection, client, hung_up, next, refused, unexpected};
 use beam_model_rs::v1::Elements;
 use beam_model_rs::v1::beam_fn_data_client::BeamFnDataClient;
 use beam_model_rs::v1::elements::{Data, Timers};
 use beamcell::{Error, Result};
 use parking_lot::Mutex;
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 use tokio_stream::wrappers::ReceiverStream;
@@ -23,49 +24,38 @@ pub(super) struct Chunk {
     pub is_last: bool,
 }
 
-/// By instruction. Data may come before its bundle starts. `None` once the stream has ended.
-type Inboxes = Mutex<Option<HashMap<String, (Sender<Chunk>, Option<Receiver<Chunk>>)>>>;
+type Inbox = (Sender<Chunk>, Option<Receiver<Chunk>>);
+/// By instruction, since data may come before its bundle starts. Or else why the stream has ended.
+type Inboxes = Mutex<Result<HashMap<String, Inbox>>>;
 
 pub(super) struct Plane {
     outgoing: Sender<Elements>,
     inboxes: Arc<Inboxes>,
 }
 
-pub(super) fn hung_up() -> Error {
-    Error::Io("the runner hung up".into())
-}
-
-fn inbox<T>(
-    inboxes: &Inboxes,
-    instruction: &str,
-    take: impl FnOnce(&mut (Sender<Chunk>, Option<Receiver<Chunk>>)) -> Option<T>,
-) -> Option<T> {
+fn inbox<T>(inboxes: &Inboxes, instruction: &str, take: impl FnOnce(&mut Inbox) -> T) -> Result<T> {
     let open = || {
         let (sender, receiver) = channel(QUEUE);
         (sender, Some(receiver))
     };
-    take(
-        inboxes
-            .lock()
-            .as_mut()?
-            .entry(instruction.into())
-            .or_insert_with(open),
-    )
+    let mut inboxes = inboxes.lock();
+    let all = inboxes.as_mut().map_err(|error| error.clone())?;
+    Ok(take(all.entry(instruction.into()).or_insert_with(open)))
 }
 
 async fn receive(
     connection: Connection,
     outgoing: Receiver<Elements>,
     inboxes: &Inboxes,
-) -> Option<()> {
+) -> Result<Infallible> {
     let mut service = client!(BeamFnDataClient<_>, connection);
     let mut stream = service
         .data(ReceiverStream::new(outgoing))
         .await
-        .ok()?
+        .map_err(refused)?
         .into_inner();
     loop {
-        let Elements { data, timers } = stream.message().await.ok()??;
+        let Elements { data, timers } = next(&mut stream).await?;
         let data = data.into_iter().map(|it| {
             (
                 it.instruction_id,
@@ -83,7 +73,7 @@ async fn receive(
             )
         });
         for (instruction, port, bytes, is_last) in data.chain(timers) {
-            let sender = inbox(inboxes, &instruction, |it| Some(it.0.clone()))?;
+            let sender = inbox(inboxes, &instruction, |it| it.0.clone())?;
             // The rest of a bundle that has failed is dropped.
             let _ = sender
                 .send(Chunk {
@@ -99,17 +89,27 @@ async fn receive(
 impl Plane {
     pub fn open(connection: Connection) -> Plane {
         let ((outgoing, queue), inboxes) =
-            (channel(QUEUE), Arc::new(Mutex::new(Some(HashMap::new()))));
+            (channel(QUEUE), Arc::new(Mutex::new(Ok(HashMap::new()))));
         let shared = inboxes.clone();
         tokio::spawn(async move {
-            receive(connection, queue, &shared).await;
-            shared.lock().take();
+            let Err(why) = receive(connection, queue, &shared).await;
+            *shared.lock() = Err(why);
         });
         Plane { outgoing, inboxes }
     }
 
     pub fn listen(&self, instruction: &str) -> Result<Receiver<Chunk>> {
-        inbox(&self.inboxes, instruction, |it| it.1.take()).ok_or_else(hung_up)
+        inbox(&self.inboxes, instruction, |it| it.1.take())?
+            .ok_or_else(|| unexpected("an instruction twice"))
+    }
+
+    pub fn end(&self) -> Error {
+        self.inboxes
+            .lock()
+            .as_ref()
+            .err()
+            .cloned()
+            .unwrap_or_else(hung_up)
     }
 
     /// For a bundle that has had all its input.
@@ -145,6 +145,8 @@ impl Plane {
                 }),
             }
         }
-        self.outgoing.blocking_send(elements).map_err(|_| hung_up())
+        self.outgoing
+            .blocking_send(elements)
+            .map_err(|_| self.end())
     }
 }

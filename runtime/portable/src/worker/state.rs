@@ -1,7 +1,6 @@
 //! The state API, through which a worker reads side inputs, and reads and writes state.
 
-use super::data::hung_up;
-use crate::grpc::{Connection, client};
+use crate::grpc::{Connection, client, hung_up, next, refused};
 use beam_model_rs::v1::beam_fn_state_client::BeamFnStateClient;
 use beam_model_rs::v1::{
     self as beam, StateRequest, StateResponse, state_key, state_request, state_response,
@@ -9,13 +8,14 @@ use beam_model_rs::v1::{
 use beamcell::{Error, Result};
 use parking_lot::Mutex;
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tokio::sync::{mpsc, oneshot};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-/// By the request's id. `None` once the stream has ended.
-type Waiting = Mutex<Option<HashMap<String, oneshot::Sender<StateResponse>>>>;
+/// By the request's id. Or else why the stream has ended.
+type Waiting = Mutex<Result<HashMap<String, oneshot::Sender<StateResponse>>>>;
 
 pub(super) struct Store {
     requests: mpsc::UnboundedSender<StateRequest>,
@@ -23,11 +23,19 @@ pub(super) struct Store {
     next_id: AtomicU64,
 }
 
-pub(super) struct Pending(oneshot::Receiver<StateResponse>);
+pub(super) struct Pending(oneshot::Receiver<StateResponse>, Arc<Waiting>);
 
 impl Pending {
     pub fn wait(self) -> Result<Option<state_response::Response>> {
-        let answer = self.0.blocking_recv().map_err(|_| hung_up())?;
+        let ended = |_| {
+            self.1
+                .lock()
+                .as_ref()
+                .err()
+                .cloned()
+                .unwrap_or_else(hung_up)
+        };
+        let answer = self.0.blocking_recv().map_err(ended)?;
         match answer.error.is_empty() {
             true => Ok(answer.response),
             false => Err(Error::Io(format!(
@@ -42,16 +50,20 @@ async fn receive(
     connection: Connection,
     queue: mpsc::UnboundedReceiver<StateRequest>,
     waiting: &Waiting,
-) -> Option<()> {
+) -> Result<Infallible> {
     let mut service = client!(BeamFnStateClient<_>, connection);
     let mut stream = service
         .state(UnboundedReceiverStream::new(queue))
         .await
-        .ok()?
+        .map_err(refused)?
         .into_inner();
     loop {
-        let answer = stream.message().await.ok()??;
-        let asker = waiting.lock().as_mut()?.remove(&answer.id);
+        let answer = next(&mut stream).await?;
+        let asker = waiting
+            .lock()
+            .as_mut()
+            .ok()
+            .and_then(|all| all.remove(&answer.id));
         asker.map(|asker| asker.send(answer));
     }
 }
@@ -60,12 +72,12 @@ impl Store {
     pub fn open(connection: Connection) -> Store {
         let ((requests, queue), waiting) = (
             mpsc::unbounded_channel(),
-            Arc::new(Mutex::new(Some(HashMap::new()))),
+            Arc::new(Mutex::new(Ok(HashMap::new()))),
         );
         let shared = waiting.clone();
         tokio::spawn(async move {
-            receive(connection, queue, &shared).await;
-            shared.lock().take();
+            let Err(why) = receive(connection, queue, &shared).await;
+            *shared.lock() = Err(why);
         });
         Store {
             requests,
@@ -88,7 +100,7 @@ impl Store {
         self.waiting
             .lock()
             .as_mut()
-            .ok_or_else(hung_up)?
+            .map_err(|error| error.clone())?
             .insert(id.clone(), sender);
         let request = StateRequest {
             instruction_id: instruction.into(),
@@ -101,7 +113,7 @@ impl Store {
         self.requests
             .send(request)
             .map_err(|_| hung_up())
-            .map(|()| Pending(answer))
+            .map(|()| Pending(answer, self.waiting.clone()))
     }
 
     /// All its pages.
