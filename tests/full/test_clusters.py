@@ -1,4 +1,4 @@
-"""`ib::clusters`, with real Flinks. Python's SDK submits the jobs, so they test only the cluster."""
+"""`ib::clusters`, with real Flinks. Their jobs are Python's, so that only the cluster is tested."""
 
 import os
 import shutil
@@ -110,7 +110,9 @@ def test_a_job_outlives_a_task_manager_and_nothing_outlives_the_host(kernel, tmp
 
 
 def test_other_settings_replace_a_cluster_and_an_interrupt_leaves_none(kernel):
-    assert "`slots` has to be from 1 to 256" in kernel.fail("ib::clusters::local().slots(0).start()?")
+    assert "`slots` has to be from 1 to 256" in kernel.fail(
+        "ib::clusters::local().slots(0).start()?"
+    )
     parent = host(kernel)
     assert "Interrupted" in kernel.interrupt(START.format(1), "Starting Flink").error
     assert parent.children() == []

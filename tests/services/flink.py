@@ -71,7 +71,10 @@ class StockFlink:
             process.wait()
 
     def _configure(self) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        with (
+            socket.create_server(("127.0.0.1", 0)) as a,
+            socket.create_server(("127.0.0.1", 0)) as b,
+        ):
             rest, rpc = a.getsockname()[1], b.getsockname()[1]
         self.url = f"http://127.0.0.1:{rest}"
         hosts = ["jobmanager.rpc.address", "jobmanager.bind-host", "rest.address"]
@@ -93,7 +96,9 @@ class StockFlink:
         command = ["java", *JVM_FLAGS, f"-Djava.io.tmpdir={self.folder}", "-cp", str(jars)]
         command += [f"org.apache.flink.runtime.{main}", "--configDir", "."]
         with (self.folder / "flink.log").open("ab") as log:
-            self.processes.append(subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log))
+            self.processes.append(
+                subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log)
+            )
 
     def _wait(self) -> None:
         deadline = time.monotonic() + TIMEOUT
