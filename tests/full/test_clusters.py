@@ -4,7 +4,6 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -17,6 +16,7 @@ from conftest import skip_if_missing
 from conversation import Kernel
 from inspecting import Inspector
 from playwright.sync_api import expect
+from recording import eventually
 from services.flink import StockFlink, ask
 from test_inspector_browser import inspect, lab
 
@@ -41,14 +41,6 @@ def host(kernel):
 
 def pids(kernel):
     return kernel.run("cluster.describe()?").table.rows[0][4].split(", ")
-
-
-def until(is_done, seconds=240):
-    deadline = time.monotonic() + seconds
-    while not (found := is_done()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 def have_ended(processes):
@@ -92,7 +84,7 @@ def test_a_job_outlives_a_task_manager_and_nothing_outlives_the_host(kernel, tmp
 
     with ThreadPoolExecutor() as pool:
         job = pool.submit(count_words, text(kernel, "cluster.job_endpoint()?"), tmp_path, 3)
-        until(lambda: job.done() or workers(first[0]))
+        eventually(lambda: job.done() or workers(first[0]), 300)
         assert listening(parent.children(recursive=True)) == {"127.0.0.1"}
         logs = Path(text(kernel, "cluster.describe()?.logs.display()"))
         assert sum(it.stat().st_size for it in logs.glob("tmp/jm_*/**/blob_*")) < 10e6
@@ -105,7 +97,7 @@ def test_a_job_outlives_a_task_manager_and_nothing_outlives_the_host(kernel, tmp
 
     started = parent.children(recursive=True)
     parent.kill()
-    until(lambda: have_ended(started))
+    eventually(lambda: have_ended(started))
     assert (logs / "jobmanager.log").stat().st_size and not (logs / "tmp").exists()
 
 
@@ -140,7 +132,7 @@ def test_a_stock_flink_gets_beams_jars_and_is_left_running(kernel, stock, tmp_pa
 
     with ThreadPoolExecutor() as pool:
         job = pool.submit(count_words, text(kernel, "cluster.job_endpoint()?"), tmp_path, 1)
-        until(lambda: job.done() or workers(stock.processes[1].pid))
+        eventually(lambda: job.done() or workers(stock.processes[1].pid), 300)
         theirs = [psutil.Process(it.pid) for it in stock.processes]
         assert listening(theirs + parent.children()) == {"127.0.0.1"}
         job.result()

@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from hashlib import sha256
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from apache_beam.runners.portability.portable_runner import JobServiceHandle
 from conftest import skip_if_missing
 from conversation import Kernel
 from examples import EXAMPLES, run_example
+from recording import eventually
 from services.dataflow import DataflowStandIn, Fault
 
 PIPELINE = """let p = Pipeline::new();
@@ -138,10 +138,7 @@ def metric(name, step, tentative=False, namespace="beamcell", **value):
 
 
 def wait_for_state(kernel, state):
-    deadline = time.monotonic() + 60
-    while kernel.run('print!("{}", job.state());').stdout != state:
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+    eventually(lambda: kernel.run('print!("{}", job.state());').stdout == state)
 
 
 def test_a_job_is_followed_and_cancelled(google, kernel):
@@ -228,6 +225,9 @@ def test_bad_settings_are_refused_before_anything_is_sent(google, kernel):
     errors = kernel.run(f"for it in [{', '.join(runners)}] {{ {each} }}").stdout.splitlines()
     wanted = [message for _, message in refusals] + ["workers are containers"]
     assert [(a, b) for a, b in zip(wanted, errors, strict=True) if a not in b] == []
+    for local in ['create([1]).write_text("out")', 'read_text("in").write_text("gs://bucket/out")']:
+        submit = f"let q = Pipeline::new();\nq.{local};\nq.submit({runner(google)})?"
+        assert "which is on this machine" in kernel.fail(submit)
     assert google.requests == []
 
     foreign = "n2-standard-1" if os.uname().machine == "aarch64" else "t2a-standard-1"
@@ -285,9 +285,11 @@ def test_the_notebook_submits_only_with_a_project_and_its_job_runs(google, kerne
     for cell in cells[first:]:
         for old, new in edits.items():
             cell.source = cell.source.replace(old, new)
-        reply = kernel.run(cell.source, cell.id)
-        if "submit(" in cell.source:
-            (job,) = google.jobs
+        request = kernel.send(cell.source, cell.id)
+        if "run_on(" in cell.source:
+            (job,) = eventually(lambda: google.jobs, 300)
             run_on_prism(google, job, tmp_path)
             job.state = "DONE"
+        reply = kernel.wait(request)
+        assert reply.content["status"] == "ok", reply.error
     assert reply.table.values == ["never: 3"]

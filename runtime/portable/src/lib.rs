@@ -14,7 +14,9 @@ mod values;
 mod windows;
 mod worker;
 
-use beamcell::extension::portable::{PORTABLE, Portable, Program, Submission, Submitted, Workers};
+use beamcell::extension::portable::{
+    Engine, PORTABLE, Portable, Program, RunnerSettings, Submission, Submitted, Workers,
+};
 use beamcell::{Error, Result};
 use std::sync::Arc;
 
@@ -27,6 +29,13 @@ pub fn register() {
 }
 
 impl Portable for Runners {
+    fn check(&self, settings: &RunnerSettings) -> Result<()> {
+        match settings.engine {
+            Engine::Dataflow => dataflow::check(settings),
+            _ => Ok(()),
+        }
+    }
+
     fn submit(&self, submission: Submission<'_>) -> Result<Box<dyn Submitted>> {
         if let Some(service) = &submission.service {
             return client::submit(&submission, service);

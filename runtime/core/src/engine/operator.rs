@@ -16,6 +16,10 @@ pub(crate) trait Source: Send + Sync {
     fn is_in_memory(&self) -> bool {
         false
     }
+    /// The path, glob or URL of its files.
+    fn pattern(&self) -> Option<&std::path::Path> {
+        None
+    }
 }
 
 pub(crate) trait Splits: Send + Sync {

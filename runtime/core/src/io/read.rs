@@ -121,6 +121,10 @@ pub(super) struct TableSource {
 }
 
 impl Source for TableSource {
+    fn pattern(&self) -> Option<&Path> {
+        Some(&self.input.pattern.pattern)
+    }
+
     fn open(self: Arc<Self>, workers: usize) -> Result<Arc<dyn Splits>> {
         let files = self.input.pattern.find()?;
         let format_of = |file: &Arc<InputFile>| match &*file.extension() {

@@ -11,6 +11,10 @@ use std::sync::Arc;
 pub(super) struct TextSource(pub Pattern);
 
 impl Source for TextSource {
+    fn pattern(&self) -> Option<&std::path::Path> {
+        Some(&self.0.pattern)
+    }
+
     fn open(self: Arc<Self>, workers: usize) -> Result<Arc<dyn Splits>> {
         Ok(Arc::new(Lines::new(self.0.find()?, workers)))
     }

@@ -61,6 +61,8 @@ pub trait Submitted: Send + Sync {
 pub static PORTABLE: Library<dyn Portable> = Library::new("portable", "Beam's runners");
 
 pub trait Portable: Sync {
+    /// Refuses bad settings, before anything is built or written for them.
+    fn check(&self, settings: &RunnerSettings) -> Result<()>;
     fn submit(&self, submission: Submission<'_>) -> Result<Box<dyn Submitted>>;
     /// From now on, if this thread opens a file, a socket, a thread or a process, the process exits
     /// with [`FORBIDDEN`].

@@ -38,6 +38,7 @@ pub(crate) struct Launched {
 /// `rows` is for collections, and says how many of each are wanted. Without it the nodes are sinks.
 pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> Result<Launched> {
     let (portable, mut settings) = (PORTABLE.get()?, runner.0.clone());
+    portable.check(&settings)?;
     let graph = GRAPH.lock();
     let ancestry = Ancestry::of(&graph, nodes)?;
     drop(graph);
@@ -50,6 +51,7 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
     let results = root
         .unwrap_or(own.cache_root.join("beamcell-results"))
         .join(&id);
+    super::limits::check_files(&ancestry, rows.map(|_| &results), &settings.engine)?;
     let mut spec = Spec {
         targets: ancestry
             .targets

@@ -18,7 +18,6 @@ use std::path::Path;
 const DOCKER: &str = "beam:env:docker:v1";
 const WORKER_ROLE: &str = "beam:artifact:role:go_worker_binary:v1";
 
-/// Refuses bad settings, before a binary is built for them.
 pub(crate) fn check(settings: &RunnerSettings) -> Result<()> {
     Settings::read(settings).map(drop)
 }

@@ -126,7 +126,7 @@ impl Settings {
         }
         let options = Options::read(&runner.options)?;
         options.check_workers()?;
-        let job_name = runner.job_name.as_deref().or(options.text("job_name"));
+        let job_name = options.text("job_name").or(runner.job_name.as_deref());
         let job_name = job_name.map_or_else(|| format!("beamcell-{:012x}", random()), String::from);
         let now = SystemTime::now().duration_since(UNIX_EPOCH);
         let folder = format!("{job_name}.{:.6}", now.unwrap_or_default().as_secs_f64());
