@@ -51,7 +51,7 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
     let results = root
         .unwrap_or(own.cache_root.join("beamcell-results"))
         .join(&id);
-    super::limits::check_files(&ancestry, rows.map(|_| &results), &settings.engine)?;
+    super::reach::check(&ancestry, rows.map(|_| &results), &settings.engine)?;
     let mut spec = Spec {
         targets: ancestry
             .targets
@@ -81,7 +81,6 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
         .any(|it| matches!(it.node.transform, Transform::Sql(_)));
     let mut facts = Facts::Found(Vec::new());
     let (program, targets) = lower(ancestry, &spec, &mut facts)?;
-    super::limits::check(&program, &settings.engine)?;
     if let Facts::Found(facts) = facts {
         (spec.facts, spec.outline) = (facts, program.outline());
     }

@@ -4,6 +4,7 @@ use super::Frames;
 use super::extension::{Frame, Groups, Mapped, Rowwise, Start};
 use crate::batch::Batch;
 use crate::engine::emitter::Outlet;
+use crate::engine::holding::{Holding, Since};
 use crate::engine::operator::{Operator, ParDo};
 use crate::engine::ordered::{OnRunner, Ordered, START, Stateful};
 use crate::windows::firing::{Firing, Script};
@@ -113,6 +114,11 @@ impl Ordered for Box<dyn Rowwise> {
     fn dropped(&self) -> u64 {
         0
     }
+
+    /// It keeps only bounded inputs.
+    fn holding(&mut self, _: Since) -> Holding {
+        Holding::default()
+    }
 }
 
 pub(super) struct Grouped(pub Start<dyn Groups>);
@@ -183,5 +189,9 @@ impl Ordered for Grouping {
 
     fn dropped(&self) -> u64 {
         self.firing.dropped
+    }
+
+    fn holding(&mut self, now: Since) -> Holding {
+        self.firing.holding(now)
     }
 }
