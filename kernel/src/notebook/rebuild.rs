@@ -183,5 +183,5 @@ pub(super) fn holds_graph(run: &Run, type_name: &str) -> bool {
     while let Some(found) = items.iter().position(|item| names.has_path(&item.key)) {
         names.add(&items.swap_remove(found).names);
     }
-    super::unit::is_about_graph(&names)
+    names.is_about_graph()
 }
