@@ -6,44 +6,61 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/target}
 # Here a missing tool is a failure, where elsewhere its tests would be skipped.
 export BEAMCELL_REQUIRE_TOOLS=true
 
-if ! command -v chromium >/dev/null; then
-    apt-get update -qq
-    apt-get install -y -qq chromium >/dev/null
+# apt_install PACKAGE...
+apt_install() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    if ! command -v apt-get >/dev/null || ! "${sudo[@]}" true; then
+        echo "The checks need $* (in Debian's names), and cannot install that here." >&2
+        return 1
+    fi
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" apt-get install -y -qq "$@" >/dev/null
+}
+
+# conda_install FOLDER PACKAGE...: from conda-forge, with whichever client there is.
+conda_install() {
+    local client
+    if ! client=$(type -P micromamba || type -P mamba || type -P conda); then
+        echo "The checks need ${*:2} from conda-forge; install micromamba, mamba or conda." >&2
+        return 1
+    fi
+    "$client" create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+
+if ! command -v chromium >/dev/null && ! command -v chromium-browser >/dev/null; then
+    apt_install chromium
 fi
 
 # For Kafka's client.
 if [ ! -e /usr/include/openssl/ssl.h ]; then
-    apt-get update -qq
-    apt-get install -y -qq libssl-dev >/dev/null
+    apt_install libssl-dev
 fi
 
 if [ ! -d "$(rustc --print sysroot)/lib/rustlib/src/rust/library" ]; then
     export RUST_SRC_PATH=$work/rust-src/lib/rustlib/src/rust/library
     [ -d "$RUST_SRC_PATH" ] ||
-        micromamba create --yes --quiet --no-deps --prefix "$work/rust-src" \
-            --channel conda-forge "rust-src=$(rustc --version | cut -d' ' -f2)"
+        conda_install "$work/rust-src" --no-deps "rust-src=$(rustc --version | cut -d' ' -f2)"
 fi
 
-[ -x "$work/s3/bin/minio" ] ||
-    micromamba create --yes --quiet --prefix "$work/s3" --channel conda-forge minio-server
+[ -x "$work/s3/bin/minio" ] || conda_install "$work/s3" minio-server
 export PATH=$PATH:$work/s3/bin
 
 # The JupyterLab extension's tools need one of these versions of Node.
 if ! node --version 2>/dev/null | grep -qE '^v(20\.(19|[2-9][0-9])|22\.(1[3-9]|[2-9][0-9])|2[4-9]|[3-9][0-9])\.'; then
     [ -x "$work/node/bin/node" ] ||
-        micromamba create --yes --quiet --prefix "$work/node" --channel conda-forge "nodejs>=22.13"
+        conda_install "$work/node" "nodejs>=22.13"
     export PATH=$work/node/bin:$PATH
 fi
 
 # For the Kafka broker and the Pub/Sub fake, which tests/services/install.sh then installs.
 if ! command -v java >/dev/null || ! command -v mvn >/dev/null; then
-    apt-get update -qq
-    apt-get install -y -qq default-jre-headless maven >/dev/null
+    apt_install default-jre-headless maven
 fi
 
 # Debian's Go is too old for the fake.
 if ! command -v go >/dev/null; then
     [ -x "$work/go/bin/go" ] ||
-        micromamba create --yes --quiet --prefix "$work/go" --channel conda-forge "go>=1.26"
+        conda_install "$work/go" "go>=1.26"
     export PATH=$PATH:$work/go/bin
 fi
