@@ -7,6 +7,7 @@ from pathlib import Path
 import cells
 import corpus
 import engine
+import first_table
 import gpu
 import inspector
 import long_session
@@ -25,6 +26,7 @@ GROUPS = {
     "streams": streams.measure,
     "sql": sql.measure,
     "inspector": inspector.measure,
+    "wheel": first_table.measure,
     "session": long_session.measure,
 }
 

@@ -107,3 +107,10 @@ def opened(address, width=1200, height=2600):
         notebook.wait_for_kernel()
         yield notebook
     assert outside == []
+
+
+def count_words(notebook):
+    """Runs the word count example as far as its table, which has pages only with the extension."""
+    for cell in ["%%writefile", "read_text", "flat_map_into", "count_per_element"]:
+        notebook.run(cell)
+    expect(notebook.run("show!(counts")).to_contain_text("1–5 of")

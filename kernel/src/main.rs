@@ -52,6 +52,9 @@ enum Command {
     },
     #[command(hide = true)]
     Build { parts: Vec<Part> },
+    /// Lay out a package's files in a new folder
+    #[command(hide = true)]
+    Stage { prefix: PathBuf },
     #[command(hide = true)]
     Analyzer { dir: PathBuf },
 }
@@ -77,6 +80,7 @@ fn run() -> Result<()> {
             let libraries = Libraries::find(&home)?;
             parts.into_iter().try_for_each(|part| libraries.build(part))
         }
+        Command::Stage { prefix } => setup::stage::run(&home, &prefix),
         Command::Analyzer { dir } => analyzer::serve(&dir),
     }
 }

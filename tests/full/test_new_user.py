@@ -9,7 +9,6 @@ from pathlib import Path
 import browser
 from conftest import REPOSITORY, WORD_COUNT
 from conversation import Kernel
-from playwright.sync_api import expect
 
 
 def test_the_kernel_builds_libraries_for_a_compiler_that_it_has_not_seen(tmp_path):
@@ -58,9 +57,7 @@ def test_an_install_from_git_works_without_the_checkout(tmp_path):
         browser.serving([beamcell, "lab"], elsewhere, env, timeout=1800) as address,
         browser.opened(address) as notebook,
     ):
-        for cell in ["%%writefile", "read_text", "flat_map_into", "count_per_element"]:
-            notebook.run(cell)
-        expect(notebook.run("show!(counts")).to_contain_text("1–5 of")
+        browser.count_words(notebook)
 
     subprocess.run([beamcell, "install", "--prefix", tmp_path], cwd=elsewhere, env=env, check=True)
     (elsewhere / "a.txt").write_text("one two one")

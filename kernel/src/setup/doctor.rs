@@ -1,6 +1,7 @@
 //! `beamcell doctor`: what is there, what is missing, and how to get it.
 
 use super::libraries::{Libraries, Part};
+use super::package::Package;
 use super::{Home, extension, install, lab};
 use anyhow::{Result, ensure};
 use std::path::Path;
@@ -114,8 +115,10 @@ pub fn run(home: &Home) -> Result<()> {
             report.check("Rust's library source", false, path(source, cure));
         }
     }
-    let kernelspec = install::receipts(home)?
+    let kernelspec = Package::find()
+        .map(|package| package.kernelspec())
         .into_iter()
+        .chain(install::receipts(home)?)
         .find(|dir| dir.join("kernel.json").exists());
     let bundle = kernelspec.as_deref().map(extension::beside);
     report.check(

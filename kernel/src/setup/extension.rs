@@ -53,12 +53,16 @@ pub(super) fn beside(kernelspec: &Path) -> PathBuf {
     data.unwrap_or(kernelspec).join(FOLDER)
 }
 
+pub(super) fn put_beside(home: &Home, kernelspec: &Path) -> Result<()> {
+    match beside(kernelspec) {
+        to if is_current(&to) => Ok(()),
+        to => replace(&bundle(home)?, &to),
+    }
+}
+
 /// Everything else works without the extension, so a failure is only reported.
 pub(super) fn install(home: &Home, kernelspec: &Path) {
-    let to = beside(kernelspec);
-    if !is_current(&to)
-        && let Err(error) = bundle(home).and_then(|from| replace(&from, &to))
-    {
+    if let Err(error) = put_beside(home, kernelspec) {
         // One of another version would not understand this kernel.
         let _ = remove(kernelspec);
         eprintln!(

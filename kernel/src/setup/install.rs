@@ -1,6 +1,7 @@
 //! `beamcell install` and `beamcell uninstall`.
 
 use super::libraries::{Libraries, Part};
+use super::package::Package;
 use super::{HOME_VARIABLE, Home, extension, sources};
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
@@ -104,35 +105,57 @@ pub(super) fn receipts(home: &Home) -> Result<BTreeSet<PathBuf>> {
 }
 
 /// Writes the kernelspec, with its own copy of this binary, so that it outlives a checkout, and
-/// the JupyterLab extension beside it.
+/// the JupyterLab extension beside it. A package's binary is not copied, since it finds its
+/// libraries from where it lies.
 pub(super) fn register(home: &Home, dir: &Path) -> Result<()> {
+    let package = Package::find();
+    if package.as_ref().is_some_and(|it| it.owns(dir)) {
+        return Ok(());
+    }
     let cannot_write = || format!("cannot write to {}", dir.display());
     fs::create_dir_all(dir).with_context(cannot_write)?;
     let mut receipts = receipts(home)?;
     receipts.insert(dir.to_owned());
+    fs::create_dir_all(home.cache())?;
     fs::write(home.receipts(), serde_json::to_vec(&receipts)?)?;
 
-    // A kernel may be running the old copy, which can be replaced but not written to.
-    let draft = tempfile::NamedTempFile::new_in(dir)
-        .with_context(cannot_write)?
-        .into_temp_path();
-    fs::copy(std::env::current_exe()?, &draft).with_context(cannot_write)?;
-    draft.persist(dir.join(BINARY))?;
+    let mut binary = std::env::current_exe()?;
+    if package.is_none() {
+        // A kernel may be running the old copy, which can be replaced but not written to.
+        let draft = tempfile::NamedTempFile::new_in(dir)
+            .with_context(cannot_write)?
+            .into_temp_path();
+        fs::copy(&binary, &draft).with_context(cannot_write)?;
+        binary = dir.join(BINARY);
+        draft.persist(&binary)?;
+    }
+    write_kernelspec(dir, |spec| {
+        spec["argv"][0] = serde_json::to_value(binary)?;
+        // Jupyter may start without the variables of this shell. One that it does have wins.
+        if std::env::var_os(HOME_VARIABLE).is_some() {
+            spec["env"][super::INSTALLED_HOME_VARIABLE] = serde_json::to_value(home.root())?;
+        }
+        if let Ok(path) = std::env::var("RUST_SRC_PATH") {
+            spec["env"]["RUST_SRC_PATH"] = path.into();
+        }
+        Ok(())
+    })?;
+    extension::install(home, dir);
+    Ok(())
+}
+
+/// Writes the kernelspec's files, after `change` has had its `kernel.json`.
+pub(super) fn write_kernelspec(
+    dir: &Path,
+    change: impl FnOnce(&mut serde_json::Value) -> Result<()>,
+) -> Result<()> {
+    let cannot_write = || format!("cannot write to {}", dir.display());
     for (name, contents) in sources::files(&KERNELSPEC) {
         fs::write(dir.join(name), contents).with_context(cannot_write)?;
     }
-    let mut spec: serde_json::Value = serde_json::from_slice(&fs::read(dir.join("kernel.json"))?)?;
-    spec["argv"][0] = serde_json::to_value(dir.join(BINARY))?;
-    // Jupyter may start without the variables of this shell. One that it does have wins.
-    if std::env::var_os(HOME_VARIABLE).is_some() {
-        spec["env"][super::INSTALLED_HOME_VARIABLE] = serde_json::to_value(home.root())?;
-    }
-    if let Ok(path) = std::env::var("RUST_SRC_PATH") {
-        spec["env"]["RUST_SRC_PATH"] = path.into();
-    }
-    fs::write(dir.join("kernel.json"), format!("{spec:#}\n"))?;
-    extension::install(home, dir);
-    Ok(())
+    let mut spec = serde_json::from_slice(&fs::read(dir.join("kernel.json"))?)?;
+    change(&mut spec)?;
+    Ok(fs::write(dir.join("kernel.json"), format!("{spec:#}\n"))?)
 }
 
 pub fn uninstall(home: &Home) -> Result<()> {
@@ -147,7 +170,10 @@ pub fn uninstall(home: &Home) -> Result<()> {
         }
     }
     let mut removed = Vec::new();
-    for dir in receipts(home)?.into_iter().filter(|dir| dir.exists()) {
+    let package = Package::find();
+    // A package may have been installed over a kernelspec of ours.
+    let is_ours = |dir: &PathBuf| dir.exists() && !package.as_ref().is_some_and(|it| it.owns(dir));
+    for dir in receipts(home)?.into_iter().filter(is_ours) {
         for name in sources::files(&KERNELSPEC)
             .into_keys()
             .chain([BINARY.into()])
@@ -172,6 +198,9 @@ pub fn uninstall(home: &Home) -> Result<()> {
         .for_each(|path| println!("Removed {}", path.display()));
     if removed.is_empty() {
         println!("Nothing is installed for {}", home.root().display());
+    }
+    if package.is_some() {
+        println!("The package itself stays; `pip uninstall beamcell` removes it");
     }
     Ok(())
 }

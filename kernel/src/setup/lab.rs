@@ -2,6 +2,7 @@
 
 use super::install::{self, Location};
 use super::libraries::{Libraries, Part};
+use super::package::Package;
 use super::{Home, sources};
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
@@ -18,7 +19,7 @@ pub(super) fn python() -> Result<PathBuf> {
     found.context("Python was not found; get it from your system's packages or https://python.org")
 }
 
-/// The user's own JupyterLab, or else the private one if that has been made.
+/// The JupyterLab in a package's environment, the user's own, or the private one if that has been made.
 pub(super) fn jupyter_lab(home: &Home) -> Option<PathBuf> {
     // A version manager's launcher may be on the path with nothing behind it.
     let works = |lab: &PathBuf| {
@@ -28,8 +29,10 @@ pub(super) fn jupyter_lab(home: &Home) -> Option<PathBuf> {
             .is_ok_and(|it| it.status.success())
     };
     let private = home.environment().join("bin/jupyter-lab");
-    which::which("jupyter-lab")
+    Package::find()
+        .map(|package| package.program("jupyter-lab"))
         .into_iter()
+        .chain(which::which("jupyter-lab"))
         .chain([private])
         .find(works)
 }
@@ -57,7 +60,7 @@ fn make_environment(home: &Home) -> Result<PathBuf> {
 }
 
 /// Adds the examples that `dir` lacks. Those that it has may have been edited, and stay.
-fn copy_notebooks(dir: &Path) -> Result<()> {
+pub(super) fn copy_notebooks(dir: &Path) -> Result<()> {
     for (name, contents) in sources::files(&NOTEBOOKS) {
         let path = dir.join(&name);
         if !path.exists()
@@ -77,7 +80,17 @@ pub fn run(home: &Home, dir: &Path, arguments: &[String]) -> Result<()> {
     let libraries = Libraries::find(home)?;
     let lab = jupyter_lab(home).map_or_else(|| make_environment(home), Ok)?;
     install::build(&libraries, Part::Core)?;
-    install::register(home, &Location::default().kernelspec()?)?;
+    let mut command = Command::new(lab);
+    match Package::find() {
+        // Its kernelspec and extension come before any that an earlier install left.
+        Some(package) => {
+            let others = std::env::var_os("JUPYTER_PATH").filter(|it| !it.is_empty());
+            let others = others.iter().flat_map(std::env::split_paths);
+            let all = [package.jupyter_data()].into_iter().chain(others);
+            command.env("JUPYTER_PATH", std::env::join_paths(all)?);
+        }
+        None => install::register(home, &Location::default().kernelspec()?)?,
+    }
     copy_notebooks(dir)?;
     if !Part::ALL.into_iter().all(|part| libraries.is_built(part)) {
         eprintln!(
@@ -93,7 +106,6 @@ pub fn run(home: &Home, dir: &Path, arguments: &[String]) -> Result<()> {
         };
         builder.stderr(Stdio::null()).spawn()?;
     }
-    let mut command = Command::new(lab);
     command
         .current_dir(dir)
         .arg(format!("--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"));

@@ -3,6 +3,7 @@
 //! Cargo builds them in a folder that lasts, and the results are linked into a folder of their own,
 //! which later builds leave alone and which works wherever it is copied.
 
+use super::package::Package;
 pub use super::part::Part;
 use super::toolchain::Toolchain;
 use super::{Home, sources};
@@ -19,6 +20,8 @@ use std::time::Duration;
 pub struct Libraries {
     pub toolchain: Toolchain,
     pub dir: PathBuf,
+    /// Whether they came with the binary. If so they are complete, and not ours to write to.
+    is_packaged: bool,
     build_dir: PathBuf,
     home: Home,
 }
@@ -59,10 +62,12 @@ impl Libraries {
     /// Those for the present compiler. They may not be built yet.
     pub fn find(home: &Home) -> Result<Libraries> {
         let toolchain = Toolchain::find()?;
+        let name = format!("{}-{}", toolchain.id, sources::id());
+        let packaged = Package::find().map(|package| package.libraries(&name));
+        let packaged = packaged.filter(|dir| dir.is_dir());
         Ok(Libraries {
-            dir: home
-                .libraries()
-                .join(format!("{}-{}", toolchain.id, sources::id())),
+            is_packaged: packaged.is_some(),
+            dir: packaged.unwrap_or_else(|| home.libraries().join(name)),
             build_dir: home.builds().join(&toolchain.id),
             home: home.clone(),
             toolchain,
@@ -125,6 +130,9 @@ impl Libraries {
 
     /// While the file is open, a newer version of Beamcell does not remove these libraries.
     pub fn hold(&self) -> Result<File> {
+        if self.is_packaged {
+            return Ok(File::open(&self.dir)?);
+        }
         fs::create_dir_all(&self.dir)
             .with_context(|| format!("cannot create {}", self.dir.display()))?;
         let file = File::create(self.dir.join("in-use"))?;
@@ -184,6 +192,14 @@ impl Libraries {
 
     /// Builds the part, unless another process does so first.
     pub fn build(&self, part: Part) -> Result<()> {
+        if self.is_packaged {
+            let (title, dir) = (part.title(), self.dir.display());
+            ensure!(
+                self.is_built(part),
+                "{title} is missing from {dir}; install the package again"
+            );
+            return Ok(());
+        }
         let _in_use = self.hold()?;
         fs::create_dir_all(&self.build_dir)?;
         let lock = File::create(self.build_dir.join("lock"))?;

@@ -5,8 +5,10 @@ mod extension;
 pub mod install;
 pub mod lab;
 pub mod libraries;
+mod package;
 mod part;
 mod sources;
+pub mod stage;
 pub mod toolchain;
 
 use anyhow::{Context, Result};
