@@ -8,6 +8,7 @@ import cells
 import corpus
 import engine
 import first_table
+import flink
 import gpu
 import inspector
 import long_session
@@ -27,6 +28,7 @@ GROUPS = {
     "sql": sql.measure,
     "inspector": inspector.measure,
     "wheel": first_table.measure,
+    "flink": flink.measure,
     "session": long_session.measure,
 }
 
