@@ -7,6 +7,7 @@ from pathlib import Path
 import cells
 import corpus
 import engine
+import first_table
 import flink
 import gpu
 import inspector
@@ -26,6 +27,7 @@ GROUPS = {
     "streams": streams.measure,
     "sql": sql.measure,
     "inspector": inspector.measure,
+    "wheel": first_table.measure,
     "flink": flink.measure,
     "session": long_session.measure,
 }

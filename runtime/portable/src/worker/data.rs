@@ -114,10 +114,9 @@ impl Plane {
 
     /// For a bundle that has had all its input.
     pub fn forget(&self, instruction: &str) {
-        self.inboxes
-            .lock()
-            .as_mut()
-            .map(|it| it.remove(instruction));
+        if let Ok(all) = &mut *self.inboxes.lock() {
+            all.remove(instruction);
+        }
     }
 
     pub fn send(&self, instruction: &str, chunks: Vec<Chunk>) -> Result<()> {
