@@ -3,7 +3,7 @@
 use super::extension::{Bucket, FILES, split_url};
 use crate::{Error, Result};
 use std::fs;
-use std::io::ErrorKind::NotFound;
+use std::io::ErrorKind::{InvalidInput, NotFound, Unsupported};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ impl Folder {
         };
         let drafts = fs::create_dir_all(&local).and_then(|()| {
             tempfile::Builder::new()
-                .prefix(".beamcell-")
+                .prefix(super::drafts::PREFIX)
                 .tempdir_in(&local)
         });
         Ok((
@@ -79,6 +79,38 @@ impl Folder {
         }
     }
 
+    /// Places each of the drafts under its own name. They would then outlast a loss of power.
+    pub fn place_durably(&self, drafts: &Path, names: &[String]) -> Result<()> {
+        let sync = |path: &Path| fs::File::open(path)?.sync_all();
+        let failed = Error::io("write to", &self.path);
+        for name in names {
+            let draft = drafts.join(name);
+            if self.is_bucket() {
+                self.place(&draft, name)?;
+                let _ = fs::remove_file(draft);
+            } else {
+                sync(&draft).map_err(&failed)?;
+                self.place(&draft, name)?;
+            }
+        }
+        if self.is_bucket() {
+            return Ok(());
+        }
+        match sync(&self.path) {
+            // Some file systems have no such thing for a folder.
+            Err(error) if !matches!(error.kind(), InvalidInput | Unsupported) => Err(failed(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes the folder itself durable, since it and those above it may be new. One that we may not
+    /// read is not.
+    pub fn sync_parents(&self) {
+        for parent in self.path.ancestors().skip(1).filter(|_| !self.is_bucket()) {
+            let _ = fs::File::open(parent).and_then(|it| it.sync_all());
+        }
+    }
+
     pub fn remove(&self, name: &str) -> Result<()> {
         match self.object(name) {
             Some((bucket, key)) => bucket.delete(&key),
@@ -96,7 +128,9 @@ impl Folder {
         match self.object("") {
             Some((bucket, key)) => {
                 let objects = bucket.list(key.trim_end_matches('/'))?;
-                objects.iter().try_for_each(|object| bucket.delete(&object.key))
+                objects
+                    .iter()
+                    .try_for_each(|object| bucket.delete(&object.key))
             }
             None => fs::remove_dir_all(&self.path).map_err(Error::io("remove", &self.path)),
         }

@@ -23,6 +23,8 @@ pub struct Step {
     pub sides: Vec<usize>,
     pub form: Form,
     pub window: Window,
+    /// If not, the runner is told that its elements are at the start of time, and holds its watermarks
+    /// there until they have all passed. So none is late, whatever timestamp a later step gives it.
     pub is_stream: bool,
     /// What a worker does for it. Only the read of a stream has several parts.
     pub(crate) parts: Vec<Part>,
@@ -39,7 +41,9 @@ pub enum Kind {
     /// A `ParDo` with one state, and a timer for each [`Alarm`](super::state::Alarm).
     Stateful,
     /// A splittable `ParDo`, whose element is its first restriction.
-    Read { acknowledges: bool },
+    Read {
+        acknowledges: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -80,15 +84,29 @@ impl Step {
         Strategy {
             windows: match window.assigner {
                 Assigner::Global => Windows::Global,
-                Assigner::Sliding { size, period, offset } => Windows::Sliding { size, period, offset },
+                Assigner::Sliding {
+                    size,
+                    period,
+                    offset,
+                } => Windows::Sliding {
+                    size,
+                    period,
+                    offset,
+                },
                 Assigner::Sessions { gap } => Windows::Sessions { gap },
-                Assigner::Custom(ref it, _) => Windows::Custom { merges: it.merges() },
+                Assigner::Custom(ref it, _) => Windows::Custom {
+                    merges: it.merges(),
+                },
             },
             needs_merge: window.merges(),
             trigger: &window.trigger,
             lateness: window.lateness,
             accumulates: window.accumulates,
-            combiner: window.combiner,
+            combiner: if self.is_stream {
+                window.combiner
+            } else {
+                TimestampCombiner::Earliest
+            },
         }
     }
 }
@@ -103,8 +121,17 @@ impl Program {
     /// One line for each step, with all that a worker's has to agree in.
     pub(super) fn outline(&self) -> Vec<String> {
         let line = |step: &Step| {
-            let Step { name, inputs, sides, window, .. } = step;
-            let types = step.parts.iter().map(|it| it.node.element.layout().type_name);
+            let Step {
+                name,
+                inputs,
+                sides,
+                window,
+                ..
+            } = step;
+            let types = step
+                .parts
+                .iter()
+                .map(|it| it.node.element.layout().type_name);
             let types = crate::display::short_type_name(&types.collect::<Vec<_>>().join(" "));
             format!("`{name}` from {inputs:?} and {sides:?}, of {types}, in {window:?}")
         };
