@@ -24,7 +24,7 @@ def test_plain_values_travel_and_side_effects_stay(kernel, launch):
     (kernel.folder / "k").write_text("7")
     error = launch(
         'let k: i32 = std::fs::read_to_string("k")?.parse()?; std::fs::remove_file("k")?;',
-        'let window = Window::global(); let add = move |x: i32| x + k;',
+        "let window = Window::global(); let add = move |x: i32| x + k;",
         """std::fs::create_dir("once")?;
         let name = std::fs::read_dir(".")?.count().to_string();
         p.create([1]).map(add).window_into(window.clone()).write_text(format!("out/{name}"));""",

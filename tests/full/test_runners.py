@@ -55,7 +55,7 @@ def test_the_suite_gives_the_embedded_engines_rows(shared, case, runner):
 @pytest.mark.parametrize(
     ("collection", "why"),
     [
-        ("p.generate_sequence(Sequence::every(\"1s\"))", "a stream never ends there"),
+        ('p.generate_sequence(Sequence::every("1s"))', "a stream never ends there"),
         ('pairs(p).window_into(Window::fixed("1500us"))', "whole milliseconds"),
         (
             'p.test_stream(TestStream::<i64>::new().advance_processing_time("1s"))',
@@ -79,7 +79,9 @@ def test_a_word_count_is_right_after_a_task_manager_is_killed(shared):
     rng = random.Random(1)
     rows = [rng.choices(words, k=10) for _ in range(6000)]
     for part in range(40):
-        (folder / f"play-{part}.txt").write_text("".join(f"{' '.join(it)}\n" for it in rows[part::40]))
+        (folder / f"play-{part}.txt").write_text(
+            "".join(f"{' '.join(it)}\n" for it in rows[part::40])
+        )
     (folder / "stop.list").write_text("THE\nAND\n")
     (folder / "workers").mkdir()
     shared.run("""
@@ -116,7 +118,10 @@ def test_a_word_count_is_right_after_a_task_manager_is_killed(shared):
     assert len(workers()) > 2
     expected = Counter(word.upper() for row in rows for word in row if word[0] == "w")
     assert sorted(lines(folder, "out/n-*")) == sorted(f"{w} {n}" for w, n in expected.items())
-    assert sorted(it.name for it in (folder / "out").iterdir()) == [".n.manifest", "n-00000-of-00001"]
+    assert sorted(it.name for it in (folder / "out").iterdir()) == [
+        ".n.manifest",
+        "n-00000-of-00001",
+    ]
     assert not (folder / "effect").exists()
 
 
