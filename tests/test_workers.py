@@ -41,14 +41,14 @@ def test_plain_values_travel_and_side_effects_stay(kernel, launch):
                 "let seen = std::sync::Arc::new(std::sync::Mutex::new(0));",
                 'p.create([1]).map(move |x| x + *seen.lock().unwrap()).write_text("out/a");',
             ],
-            "`seen` of cell [1], a `Arc<Mutex<i32>>`, cannot travel",
+            "`seen` of cell [1], a `std::sync::Arc<std::sync::Mutex<i32>>`, cannot travel",
         ),
         (
             [
                 "let began = std::time::Instant::now(); "
                 'p.create([1]).map(move |_| began.elapsed().as_secs()).write_text("out/a");'
             ],
-            "`began` of cell [1], a `Instant`, cannot travel",
+            "`began` of cell [1], a `std::time::Instant`, cannot travel",
         ),
         (
             [

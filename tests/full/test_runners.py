@@ -102,8 +102,9 @@ def test_a_word_count_is_right_after_a_task_manager_is_killed(shared):
         }""")
     shared.run("""
         let p = Pipeline::new();
-        let kept = p.read_text("play-*.txt").flat_map(split).filter(move |it| !stop.contains(&it.text));
-        kept.map(|it| it.text).count_per_element().map(|(w, n)| format!("{w} {n}")).write_text("out/n");
+        let words = p.read_text("play-*.txt").flat_map(split).map(|it| it.text);
+        let counts = words.filter(move |it| !stop.contains(it)).count_per_element();
+        counts.map(|(w, n)| format!("{w} {n}")).write_text("out/n");
         let job = p.submit(&flink)?;""")
 
     def workers():

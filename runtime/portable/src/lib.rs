@@ -38,7 +38,7 @@ impl Portable for Runners {
     }
 
     fn submit(&self, submission: Submission<'_>) -> Result<Box<dyn Submitted>> {
-        limits::check(&submission.program, &submission.settings.engine)?;
+        limits::check(&submission)?;
         if let Some(service) = &submission.service {
             return client::submit(&submission, service);
         }

@@ -1,6 +1,8 @@
 //! What one runner cannot do, or does wrongly, though Beam's model allows it.
 
-use beamcell::extension::portable::{Engine, Kind, Program, Step, Strategy, TriggerKind, Windows};
+use beamcell::extension::portable::{
+    Engine, Kind, Step, Strategy, Submission, TriggerKind, Windows,
+};
 use beamcell::{Error, Result, Trigger};
 
 /// Whether a grouping of it has one pane for each window, or only counts in the global window.
@@ -19,7 +21,21 @@ fn fires_simply(input: &Step) -> bool {
     }
 }
 
-pub(crate) fn check(program: &Program, engine: &Engine) -> Result<()> {
+pub(crate) fn check(submission: &Submission<'_>) -> Result<()> {
+    let Submission {
+        program,
+        settings,
+        service,
+        ..
+    } = submission;
+    let (engine, local) = (&settings.engine, service.as_ref().filter(|it| it.is_local));
+    if let Some((wanted, slots)) = settings.parallelism.zip(local.and_then(|it| it.slots))
+        && wanted > slots
+    {
+        return Err(Error::Invalid(format!(
+            "a parallelism of {wanted} needs as many slots, and the cluster has {slots}"
+        )));
+    }
     for step in &program.steps {
         let why = match (engine, &step.kind) {
             (Engine::Dataflow, Kind::TestStream(_)) => "Dataflow has no test streams",

@@ -26,8 +26,6 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
         set("parallelism", json!(copies.to_string()));
     }
     if let Engine::Flink(_) | Engine::Portable(_) = settings.engine {
-        set("number_of_execution_retries", json!("3"));
-        set("execution_retry_delay", json!("1000"));
         set("environment_cache_millis", json!("2000"));
         // A stream's read goes on only once its bundle has ended.
         set("max_bundle_time_millis", json!("100"));
