@@ -15,7 +15,7 @@ from pathlib import Path
 def main(sent, staged, *flags):
     site.addsitedir(os.environ["BEAMCELL_GOOGLE_CLIENTS"])
     from apache_beam.options.pipeline_options import PipelineOptions
-    from apache_beam.portability.api.beam_runner_api_pb2 import Pipeline
+    from apache_beam.portability.api import beam_runner_api_pb2 as model
     from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
     from apache_beam.runners.dataflow.internal import apiclient
     from google.cloud import dataflow
@@ -23,7 +23,7 @@ def main(sent, staged, *flags):
 
     staged = Path(staged).read_bytes()
     options = PipelineOptions([*flags, "--dry_run=True", "--no_auth"])
-    job = DataflowRunner().run_pipeline(None, options, Pipeline.FromString(staged)).job
+    job = DataflowRunner().run_pipeline(None, options, model.Pipeline.FromString(staged)).job
     job.proto.environment = apiclient.Environment(
         packages=["worker"],
         options=options,

@@ -15,8 +15,8 @@ import nbformat
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability.api import beam_job_api_pb2 as job_api
+from apache_beam.portability.api import beam_job_api_pb2_grpc as job_grpc
 from apache_beam.portability.api import beam_runner_api_pb2 as model
-from apache_beam.portability.api.beam_job_api_pb2_grpc import JobServiceStub
 from apache_beam.runners.portability.portable_runner import JobServiceHandle
 from conftest import skip_if_missing
 from conversation import Kernel
@@ -233,7 +233,7 @@ def test_bad_settings_are_refused_before_anything_is_sent(google, kernel):
     foreign = "n2-standard-1" if os.uname().machine == "aarch64" else "t2a-standard-1"
     submit = f"p.submit({runner(google, machine_type=foreign)})?"
     assert "its binary is for another system" in kernel.fail(submit)
-    assert not any(it.method == "POST" for it in google.requests)
+    assert google.jobs == [] and google.objects == {}
 
 
 def run_on_prism(google, job, folder):
@@ -245,7 +245,8 @@ def run_on_prism(google, job, folder):
     worker.type_urn = "beam:artifact:type:file:v1"
     worker.type_payload = model.ArtifactFilePayload(path=str(folder / "worker")).SerializeToString()
     boot = folder / "boot"
-    boot.write_text('#!/bin/sh\nexec "$BEAMCELL_GO_BOOT" --semi_persist_dir="$PWD" "$@"\n')
+    # Prism puts quotes in the arguments, as if for a shell.
+    boot.write_text('#!/bin/sh\neval exec "$BEAMCELL_GO_BOOT" --semi_persist_dir="$PWD" "$@"\n')
     boot.chmod(0o755)
     environment.urn = "beam:env:process:v1"
     environment.payload = model.ProcessPayload(command=str(boot)).SerializeToString()
@@ -258,9 +259,9 @@ def run_on_prism(google, job, folder):
     try:
         channel = grpc.insecure_channel(f"localhost:{port}")
         grpc.channel_ready_future(channel).result(60)
-        service = JobServiceStub(channel)
+        service = job_grpc.JobServiceStub(channel)
         job_id, *_ = JobServiceHandle(service, PipelineOptions([])).submit(pipeline)
-        states = service.GetStateStream(job_api.GetJobStateRequest(job_id=job_id), timeout=240)
+        states = service.GetStateStream(job_api.GetJobStateRequest(job_id=job_id), timeout=120)
         assert [it.state for it in states][-1] == job_api.JobState.DONE
     finally:
         os.killpg(prism.pid, 9)

@@ -93,7 +93,7 @@ class DataflowStandIn:
                 self.end_headers()
                 self.wfile.write(b"" if self.command == "HEAD" else body)
 
-            do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = respond
+            do_GET = do_HEAD = do_POST = do_PUT = respond
 
             def log_message(self, *_: object) -> None:
                 pass
@@ -132,6 +132,8 @@ class DataflowStandIn:
                 return error(400, "only simple uploads are known here")
             self.objects[f"gs://{found[1]}/{request.query['name']}"] = request.body
             return Answer({"name": request.query["name"], "size": str(len(request.body))})
+        if line == "POST /batch/storage/v1":
+            return self._delete(request.body.decode())
         if found := re.fullmatch(f"POST {JOBS}", line):
             return self._create(found[1], found[2], json.loads(request.body))
         if found := re.fullmatch(f"{JOBS}/([^/]+)(.*)", request.path):
@@ -155,20 +157,27 @@ class DataflowStandIn:
         if "list-type" in request.query:
             return self._list(url.rstrip("/") + "/", request.query.get("prefix", ""))
         if request.method == "PUT":
-            source = request.headers.get("x-goog-copy-source")
-            self.objects[url] = self.objects[f"gs://{unquote(source)}"] if source else request.body
+            self.objects[url] = request.body
         if (data := self.objects.get(url)) is None:
             return error(404, "no such object")
         headers = {"ETag": md5(data).hexdigest(), "Last-Modified": "Tue, 01 Jan 2030 00:00:00 GMT"}
-        if request.method == "DELETE":
-            del self.objects[url]
-        if request.method in ("PUT", "DELETE"):
+        if request.method == "PUT":
             return Answer(b"", headers=headers)
         if found := re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers.get("range", "")):
             first, last = int(found[1]), min(int(found[2]), len(data) - 1)
             headers["Content-Range"] = f"bytes {first}-{last}/{len(data)}"
             return Answer(data[first : last + 1], 206, headers)
         return Answer(data, headers=headers)
+
+    def _delete(self, batch: str) -> Answer:
+        parts = ""
+        pattern = r"Content-ID: <(.*?)>\s+DELETE /storage/v1/b/([^/]+)/o/(\S+)"
+        for part, bucket, name in re.findall(pattern, batch):
+            found = self.objects.pop(f"gs://{bucket}/{unquote(name)}", None)
+            status = "404 Not Found" if found is None else "204 No Content"
+            parts += f"--part\r\nContent-ID: <response-{part}>\r\n\r\nHTTP/1.1 {status}\r\n\r\n\r\n"
+        headers = {"Content-Type": "multipart/mixed; boundary=part"}
+        return Answer(f"{parts}--part--\r\n".encode(), headers=headers)
 
     def _list(self, bucket: str, prefix: str) -> Answer:
         entries = [

@@ -29,6 +29,7 @@ pub fn job(
         .map(|label| label.split_once('=').unwrap_or((label, "")))
         .map(|(key, value)| (key.into(), json!(value)))
         .collect();
+    let logs_hot_keys = given.get("enable_hot_key_logging") == true;
     let mut job = json!({
         "name": settings.job_name,
         "type": format!("JOB_TYPE_{mode}"),
@@ -38,7 +39,7 @@ pub fn job(
         "environment": {
             "clusterManagerApiService": "compute.googleapis.com",
             "dataset": "bigquery.googleapis.com/cloud_dataflow",
-            "debugOptions": { "enableHotKeyLogging": given.get("enable_hot_key_logging") },
+            "debugOptions": logs_hot_keys.then(|| json!({ "enableHotKeyLogging": true })),
             "experiments": experiments,
             "flexResourceSchedulingGoal": given.text("flexrs_goal").map(|it| format!("FLEXRS_{it}")),
             "serviceAccountEmail": given.text("service_account_email"),
@@ -145,7 +146,7 @@ fn drop_unset(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_unset),
         Value::Object(fields) => fields.retain(|_, field| {
             drop_unset(field);
-            !field.is_null() && field.as_object().is_none_or(|it| !it.is_empty())
+            !field.is_null()
         }),
         _ => {}
     }
