@@ -2,6 +2,7 @@
 
 mod analyzer;
 mod compile;
+mod export;
 mod jupyter;
 mod notebook;
 mod session;
@@ -38,6 +39,10 @@ enum Command {
     },
     /// Build the libraries that cells use, and register the kernel with Jupyter
     Install(Location),
+    /// Write a Cargo project that runs a notebook without Jupyter
+    Export(export::Export),
+    /// Run a notebook, or the script that nbconvert made of one, and print its outputs
+    Run { file: PathBuf },
     /// Say what is missing, and how to get it
     Doctor,
     /// Remove what `install` and `lab` made, except notebooks
@@ -52,6 +57,9 @@ enum Command {
     },
     #[command(hide = true)]
     Build { parts: Vec<Part> },
+    /// Lay out a package's files in a new folder
+    #[command(hide = true)]
+    Stage { prefix: PathBuf },
     #[command(hide = true)]
     Analyzer { dir: PathBuf },
 }
@@ -68,6 +76,8 @@ fn run() -> Result<()> {
             jupyter_arguments,
         } => setup::lab::run(&home, &dir, &jupyter_arguments),
         Command::Install(location) => setup::install::install(&home, &location),
+        Command::Export(export) => export.run(),
+        Command::Run { file } => jupyter::terminal::run(home, &file),
         Command::Doctor => setup::doctor::run(&home),
         Command::Uninstall => setup::install::uninstall(&home),
         Command::Kernel {
@@ -77,6 +87,7 @@ fn run() -> Result<()> {
             let libraries = Libraries::find(&home)?;
             parts.into_iter().try_for_each(|part| libraries.build(part))
         }
+        Command::Stage { prefix } => setup::stage::run(&home, &prefix),
         Command::Analyzer { dir } => analyzer::serve(&dir),
     }
 }

@@ -133,6 +133,13 @@ CASES = {
     '.table("b", sales(p).filter(|it| it.cents < 100)).build()',
 }
 
+# By case and runner, why the launch is refused.
+REFUSED = {
+    ("discarding", "prism"): "under early and late triggers",
+    ("accumulating", "prism"): "under early and late triggers",
+    ("timers on a stream", "prism"): "windows that have expired",
+}
+
 
 def rows(kernel, case, runner):
     """The case's rows with their timestamps, windows and panes, sorted."""

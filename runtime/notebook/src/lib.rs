@@ -6,12 +6,12 @@
 mod cell;
 mod channel;
 mod host;
-pub mod last_value;
 mod prebuilt;
 pub mod probe;
 mod questions;
 mod variables;
 mod worker;
 
+pub use beamcell::display::last_value;
 pub use cell::{Cell, Failure};
 pub use host::serve;

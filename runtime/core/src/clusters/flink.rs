@@ -223,6 +223,8 @@ fn configuration(own: &LocalFlink, processes: &Processes, rest: u16, rpc: u16) -
         "web.submit.enable": false,
         "web.tmpdir": tmp,
         "io.tmp.dirs": tmp,
+        // Beam's threads outlive the job whose class loader they have, and load classes for later ones.
+        "classloader.check-leaked-classloader": false,
         "execution.checkpointing.dir": format!("file://{tmp}/checkpoints"),
     });
     let recovery = json!({
