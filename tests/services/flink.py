@@ -86,6 +86,7 @@ class StockFlink:
             "jobmanager.rpc.port": rpc,
             "pekko.ask.timeout": "60 s",
             "taskmanager.numberOfTaskSlots": 2,
+            "taskmanager.network.sort-shuffle.min-buffers": 128,
             "taskmanager.cpu.cores": 2.0,
         }
         lines = [f"{name}: {value}\n" for name, value in settings.items()]

@@ -1,4 +1,4 @@
-//! A job's pipeline options: ours, then those that its cluster needs, and then the user's.
+//! A job's pipeline options: ours, and then the user's.
 
 use beamcell::extension::portable::{Engine, Kind, Step, Submission};
 use prost_types::value::Kind as Field;
@@ -60,8 +60,7 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
             set("parallelism", json!("1"));
         }
     }
-    let needed = service.iter().flat_map(|service| &service.options);
-    for (name, text) in needed.chain(&settings.options) {
+    for (name, text) in &settings.options {
         // Numbers stay text, as Python sends them, since a `Struct` has only floats.
         let value = serde_json::from_str(text).ok();
         let value = value.filter(|it: &Value| it.is_boolean() || it.is_array() || it.is_object());

@@ -56,7 +56,7 @@ pub struct LocalFlink {
     pub(super) name: String,
     pub(super) task_managers: u32,
     pub(super) slots: u32,
-    pub(super) memory_mb: u32,
+    memory_mb: Option<u32>,
 }
 
 impl LocalFlink {
@@ -77,9 +77,15 @@ impl LocalFlink {
         LocalFlink { slots, ..self }
     }
 
-    /// Of each task manager, not counting the JVM's own or the workers'. The default is 1,024.
-    pub fn memory_mb(self, memory_mb: u32) -> LocalFlink {
+    /// Of each task manager, not counting the JVM's own or the workers'. The default is 256 for
+    /// each slot, and at least 1,024.
+    pub fn memory_mb(self, megabytes: u32) -> LocalFlink {
+        let memory_mb = Some(megabytes);
         LocalFlink { memory_mb, ..self }
+    }
+
+    pub(super) fn memory(&self) -> u32 {
+        (self.memory_mb).unwrap_or(self.slots.max(4).saturating_mul(256))
     }
 
     /// Returns once every task manager has registered. A cluster of this name is kept if it has these
@@ -88,7 +94,7 @@ impl LocalFlink {
         let limits = [
             ("task_managers", self.task_managers, 1..=64),
             ("slots", self.slots, 1..=256),
-            ("memory_mb", self.memory_mb, 512..=1 << 20),
+            ("memory_mb", self.memory(), 512..=1 << 20),
         ];
         for (name, value, range) in limits {
             if !range.contains(&value) {
@@ -108,7 +114,7 @@ pub fn local() -> LocalFlink {
         name: "local".into(),
         task_managers: 2,
         slots: cores.div_ceil(2).min(256) as u32,
-        memory_mb: 1024,
+        memory_mb: None,
     }
 }
 

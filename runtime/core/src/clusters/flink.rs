@@ -91,7 +91,7 @@ impl Flink {
 
     /// Those that are not running.
     fn start_task_managers(&self, jars: &Jars) -> Result<()> {
-        let memory = self.own.as_ref().map_or(0, |own| own.memory_mb);
+        let memory = self.own.as_ref().map_or(0, LocalFlink::memory);
         let heap = format!("-Xmx{}m", memory / 2);
         let direct = format!("-XX:MaxDirectMemorySize={}m", memory / 2);
         let options = [&heap, &direct, "-XX:+UseParallelGC"];
@@ -210,7 +210,7 @@ fn free_ports() -> Result<[u16; 2]> {
 /// Flink's `config.yaml`. Every memory size is given, since its scripts are not here to work them out.
 fn configuration(own: &LocalFlink, processes: &Processes, rest: u16, rpc: u16) -> String {
     let tmp = processes.tmp().to_string_lossy().into_owned();
-    let eighths = |count: u32| format!("{}m", own.memory_mb / 8 * count);
+    let eighths = |count: u32| format!("{}m", own.memory() / 8 * count);
     let network = json!({
         "jobmanager.rpc.address": "127.0.0.1",
         "jobmanager.rpc.port": rpc,
@@ -248,6 +248,8 @@ fn configuration(own: &LocalFlink, processes: &Processes, rest: u16, rpc: u16) -
         "taskmanager.memory.task.off-heap.size": eighths(1),
         "taskmanager.memory.network.min": eighths(1),
         "taskmanager.memory.network.max": eighths(1),
+        // Each output of a batch task holds this many buffers. At Flink's 512, a few use them all up.
+        "taskmanager.network.sort-shuffle.min-buffers": 128,
         "taskmanager.memory.managed.size": eighths(2),
         "taskmanager.memory.jvm-metaspace.size": "256m",
         "taskmanager.memory.jvm-overhead.min": "192m",

@@ -11,7 +11,6 @@ pub(crate) mod rest;
 
 use crate::portable::extension::Engine;
 use crate::{Error, Result};
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// Where a job is sent.
@@ -23,8 +22,6 @@ pub struct JobService {
     /// Whether the runner's workers are on this machine.
     pub is_local: bool,
     pub slots: Option<u32>,
-    /// The pipeline options that this cluster needs.
-    pub options: BTreeMap<String, String>,
 }
 
 impl JobService {
@@ -34,7 +31,6 @@ impl JobService {
             dashboard: None,
             is_local: rest::is_loopback(endpoint),
             slots: None,
-            options: BTreeMap::new(),
         }
     }
 }
