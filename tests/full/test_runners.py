@@ -259,7 +259,7 @@ def test_results_come_back_to_show_collect_and_sql(shared):
 def test_edits_closures_and_files_of_each_format_reach_the_workers(shared):
     (shared.folder / "a.csv").write_text("n;name\n1;a\n2;b\n")
     shared.run('let p = Pipeline::new(); let table = p.read_table("a.csv");')
-    shared.run("let k = 2; let times = move |n: i64| n * k; let mut more = vec![10];")
+    shared.run("let k = 2; let times = move |n: i64| n * k; let mut more = vec![10_i64];")
     shared.run("#[derive(Clone, Serialize, Deserialize)] struct N { n: i64 }")
     shared.run("let ns = table.rows_as::<N>().map(|it| it.n);", "source")
     shared.run("""

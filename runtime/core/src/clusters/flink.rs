@@ -232,7 +232,7 @@ fn configuration(own: &LocalFlink, processes: &Processes, rest: u16, rpc: u16) -
         "heartbeat.interval": "1 s",
         "pekko.ask.timeout": "60 s",
         // For that long, a job waits for a task manager that is being replaced, rather than fail again.
-        "resourcemanager.standalone.start-up-time": 10 * 365 * 24 * 3_600_000_u64,
+        "resourcemanager.standalone.start-up-time": 200 * 24 * 3_600_000_u64,
         "slot.request.timeout": "120 s",
         "restart-strategy.type": "exponential-delay",
         "restart-strategy.exponential-delay.initial-backoff": "2 s",

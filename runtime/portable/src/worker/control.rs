@@ -23,13 +23,15 @@ const STACK_BYTES: usize = 256 << 20;
 
 type Acknowledgements = Vec<Box<dyn FnOnce() + Send>>;
 
+type Underway = (Arc<Prepared>, Arc<Progress>);
+
 struct Worker {
     program: Result<Arc<Program>>,
     id: String,
     service: BeamFnControlClient<Connection>,
     known: tokio::sync::Mutex<Known>,
     /// These two are by instruction.
-    running: Mutex<HashMap<String, (Arc<Prepared>, Arc<Progress>)>>,
+    running: Mutex<HashMap<String, Underway>>,
     unfinalized: Mutex<HashMap<String, Acknowledgements>>,
     /// By the short ids under which their values are reported.
     metrics: Mutex<HashMap<String, MonitoringInfo>>,
@@ -97,12 +99,10 @@ pub(super) async fn serve(program: Result<Arc<Program>>, id: String, endpoint: &
     }
     // Steps are torn down as they are dropped, which may take them a while.
     let known = std::mem::take(&mut *worker.known.lock().await);
-    on_own_thread(move || Ok(drop(known))).await
+    on_own_thread(move || drop(known)).await
 }
 
-async fn on_own_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
+async fn on_own_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     let (sender, outcome) = tokio::sync::oneshot::channel();
     let thread = std::thread::Builder::new().name("beamcell worker".into());
     let started = thread
@@ -111,7 +111,7 @@ async fn on_own_thread<T: Send + 'static>(
     started.map_err(|error| Error::Io(format!("cannot start a thread: {error}")))?;
     outcome
         .await
-        .map_err(|_| Error::Step("a worker's thread panicked".into()))?
+        .map_err(|_| Error::Step("a worker's thread panicked".into()))
 }
 
 impl Worker {
@@ -212,7 +212,7 @@ impl Worker {
         });
         let processed = processed.await;
         self.running.lock().remove(instruction);
-        let (outcome, residual_roots) = processed?;
+        let (outcome, residual_roots) = processed??;
         let transform = prepared.stage.nodes.first().map_or("", |node| &node.id);
         let infos: Vec<_> = outcome
             .metrics
@@ -269,7 +269,7 @@ impl Worker {
                 }
                 Request::FinalizeBundle(request) => {
                     let waiting = self.unfinalized.lock().remove(&request.instruction_id);
-                    on_own_thread(|| Ok(waiting.into_iter().flatten().for_each(|it| it()))).await?;
+                    on_own_thread(|| waiting.into_iter().flatten().for_each(|it| it())).await?;
                     Response::FinalizeBundle(Default::default())
                 }
                 Request::MonitoringInfos(request) => {
