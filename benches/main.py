@@ -7,6 +7,8 @@ from pathlib import Path
 import cells
 import corpus
 import engine
+import first_table
+import flink
 import gpu
 import inspector
 import long_session
@@ -25,6 +27,8 @@ GROUPS = {
     "streams": streams.measure,
     "sql": sql.measure,
     "inspector": inspector.measure,
+    "wheel": first_table.measure,
+    "flink": flink.measure,
     "session": long_session.measure,
 }
 

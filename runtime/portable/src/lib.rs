@@ -5,6 +5,7 @@ mod confine;
 mod dataflow;
 mod flink;
 mod grpc;
+mod limits;
 mod metrics;
 mod options;
 mod rest;
@@ -14,7 +15,9 @@ mod values;
 mod windows;
 mod worker;
 
-use beamcell::extension::portable::{PORTABLE, Portable, Program, Submission, Submitted, Workers};
+use beamcell::extension::portable::{
+    Engine, PORTABLE, Portable, Program, RunnerSettings, Submission, Submitted, Workers,
+};
 use beamcell::{Error, Result};
 use std::sync::Arc;
 
@@ -27,7 +30,15 @@ pub fn register() {
 }
 
 impl Portable for Runners {
+    fn check(&self, settings: &RunnerSettings) -> Result<()> {
+        match settings.engine {
+            Engine::Dataflow => dataflow::check(settings),
+            _ => Ok(()),
+        }
+    }
+
     fn submit(&self, submission: Submission<'_>) -> Result<Box<dyn Submitted>> {
+        limits::check(&submission)?;
         if let Some(service) = &submission.service {
             return client::submit(&submission, service);
         }

@@ -38,6 +38,7 @@ pub(crate) struct Launched {
 /// `rows` is for collections, and says how many of each are wanted. Without it the nodes are sinks.
 pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> Result<Launched> {
     let (portable, mut settings) = (PORTABLE.get()?, runner.0.clone());
+    portable.check(&settings)?;
     let graph = GRAPH.lock();
     let ancestry = Ancestry::of(&graph, nodes)?;
     drop(graph);
@@ -50,6 +51,7 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
     let results = root
         .unwrap_or(own.cache_root.join("beamcell-results"))
         .join(&id);
+    super::reach::check(&ancestry, rows.map(|_| &results), &settings.engine)?;
     let mut spec = Spec {
         targets: ancestry
             .targets
@@ -79,7 +81,6 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
         .any(|it| matches!(it.node.transform, Transform::Sql(_)));
     let mut facts = Facts::Found(Vec::new());
     let (program, targets) = lower(ancestry, &spec, &mut facts)?;
-    super::limits::check(&program, &settings.engine)?;
     if let Facts::Found(facts) = facts {
         (spec.facts, spec.outline) = (facts, program.outline());
     }

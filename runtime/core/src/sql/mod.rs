@@ -104,7 +104,11 @@ impl SqlQuery {
     #[track_caller]
     #[inline(never)]
     pub fn build(mut self) -> PCollection<Row> {
-        or_fail(SQL.get().and_then(|sql| sql.names(&self.text)));
+        // The driver has checked a worker's queries, and the parser reads a file to measure its stack.
+        let is_checked = crate::worker::is_replaying();
+        if !is_checked {
+            or_fail(SQL.get().and_then(|sql| sql.names(&self.text)));
+        }
         let graph = GRAPH.lock();
         // The last input decides the pipeline, and a table of constants has one of its own.
         self.tables.sort_by_key(|table| {
@@ -134,7 +138,7 @@ impl SqlQuery {
         };
         let transform = Transform::Sql(Arc::new(step));
         let node = graph::add("sql", &inputs, elements_of::<Row>(), transform);
-        if can_check && !crate::worker::is_replaying() {
+        if can_check && !is_checked {
             or_fail(Query::of_nodes(&[node]).run(Need::Plan));
         }
         PCollection::new(node)
