@@ -197,8 +197,8 @@ def test_a_kafka_job_that_is_ended_in_mid_window_misses_nothing(projects, kafka,
     kafka.create_topic(topic, 2)
     kafka.create_topic(f"{topic}-seen")
     command = [*build(projects, "kafka"), f"--brokers={kafka.address}", "--topic", topic]
-    # In the future, so that only records move the watermark.
-    start = (int(time.time()) // 60 + 600) * 60
+    # Ahead of the clock, so that only records move the watermark. Kafka allows an hour.
+    start = (int(time.time()) // 60 + 20) * 60
 
     def produce(numbers, second):
         kafka.produce(
