@@ -9,6 +9,8 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
 
 RULE = re.compile(r"-+(  -+)*")
+# In an overview, any of several values that tie.
+COMMONEST = re.compile(r'(?<=distinct, )"[^"]*" (?=in )')
 # What depends on the clock, the machine or the kernel's cache.
 UNSTABLE = re.compile(r"Wall time|Wrote |Overwrote |.*\d{4}-\d\d-\d\dT|.*(CPU|GPU)")
 
@@ -55,8 +57,8 @@ def fields(line):
 
 def assert_same_results(notebook, printed, only_tables=False):
     """Each saved output is printed, in order. Of a live stream's table only the columns count."""
-    lines, at, compared = printed.splitlines(), 0, 0
-    for saved in (text.splitlines() for text in saved_texts(notebook)):
+    lines, at, compared = COMMONEST.sub("", printed).splitlines(), 0, 0
+    for saved in (COMMONEST.sub("", text).splitlines() for text in saved_texts(notebook)):
         if len(saved) > 3 and RULE.fullmatch(saved[3]):
             at = next(it for it in range(at, len(lines)) if RULE.fullmatch(lines[it])) + 1
             title, caption = saved[0].split(": ", 1)
@@ -71,6 +73,9 @@ def assert_same_results(notebook, printed, only_tables=False):
             assert names[0] == names[1]
             if "recorded from" in caption or title.startswith(("recordings", "DataFrame")):
                 assert not re.match(r"\w+: (0 rows|no rows)", lines[at - 4])
+            elif caption.startswith("first ") and names[0][:2] == ["key", "value"]:
+                # Which of a grouping's rows come first is not specified.
+                assert lines[at - 4] == saved[0].removesuffix(" (cached)")
             else:
                 found = lines[at : at + len(rows)]
                 assert sorted(map(fields, found)) == sorted(map(fields, rows)), title
