@@ -27,7 +27,11 @@ def test_plain_values_travel_and_side_effects_stay(kernel, launch):
         "let window = Window::global(); let add = move |x: i32| x + k;",
         """std::fs::create_dir("once")?;
         let name = std::fs::read_dir(".")?.count().to_string();
-        p.create([1]).map(add).window_into(window.clone()).write_text(format!("out/{name}"));""",
+        let mut table = std::collections::HashMap::new();
+        table.insert(1, name.len() as i32);
+        let look_up = move |x: i32| table[&x];
+        p.create([1]).map(look_up).map(add).window_into(window.clone())
+            .write_text(format!("out/{name}"));""",
     )
     assert "cannot reach the runner" in error
     assert not list((kernel.folder / "out").iterdir())
@@ -49,6 +53,30 @@ def test_plain_values_travel_and_side_effects_stay(kernel, launch):
                 'p.create([1]).map(move |_| began.elapsed().as_secs()).write_text("out/a");'
             ],
             "`began` of cell [1], a `std::time::Instant`, cannot travel",
+        ),
+        (
+            [
+                "#[derive(Default)] struct Model(std::sync::Mutex<i32>);"
+                "let model = std::sync::Arc::new(Model::default());",
+                'p.create([1]).map(move |x| x + *model.0.lock().unwrap()).write_text("out/a");',
+            ],
+            "`model` of cell [1]",
+        ),
+        (
+            [
+                "let once = std::sync::Arc::new(std::sync::OnceLock::new()); once.set(1).unwrap();"
+                "let add = move |x: i32| x + once.get().unwrap();"
+                'p.create([1]).map(add).write_text("out/a");',
+            ],
+            "`once` of cell [1]",
+        ),
+        (
+            [
+                "let weights = std::collections::HashMap::from([(1, 10), (2, 20)]);",
+                "for (&k, &w) in &weights { "
+                'p.create([k]).map(move |k| k * w).write_text(format!("out/{k}")); }',
+            ],
+            "`weights` would be in another order",
         ),
         (
             [

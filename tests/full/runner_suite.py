@@ -110,6 +110,7 @@ CASES = {
     "fixed": 'pairs(p).window_into(Window::fixed("1m").offset("7s")).sum_per_key()',
     "sliding": 'pairs(p).window_into(Window::sliding("1m", "20s")).count_globally()',
     "sessions": 'pairs(p).window_into(Window::sessions("5s")).sum_per_key().count_per_key()',
+    "sessions on a stream": 'script(p).window_into(Window::sessions("9s")).sum_per_key()',
     "custom windows": "pairs(p).window_into(Window::custom(Halves)).sum_per_key()",
     "earliest": 'pairs(p).window_into(Window::fixed("1m")'
     ".timestamp_combiner(TimestampCombiner::Earliest)).count_per_key()",
@@ -135,6 +136,8 @@ CASES = {
 
 # By case and runner, why the launch is refused.
 REFUSED = {
+    ("sessions on a stream", "prism"): "sessions that only touch",
+    ("sessions", "prism"): "sessions that only touch",
     ("discarding", "prism"): "under early and late triggers",
     ("accumulating", "prism"): "under early and late triggers",
     ("timers on a stream", "prism"): "windows that have expired",

@@ -302,7 +302,17 @@ impl Writer<'_> {
     /// An earlier cell's variable has its own snapshot, unless this cell changes it.
     fn take_snapshots(&mut self, statement: usize) {
         let inputs = &self.unit.inputs[statement];
-        for (name, &read) in inputs.reads.iter().filter(|_| inputs.may_build) {
+        // A worker makes closures and the like again, from what they captured.
+        let form = &self.unit.parsed.statements[statement].form;
+        let is_made_again = matches!(
+            form,
+            Form::Closure(_) | Form::Chain(None) | Form::Construction
+        );
+        for (name, &read) in inputs
+            .reads
+            .iter()
+            .filter(|_| inputs.may_build || is_made_again)
+        {
             let is_fixed =
                 matches!(read, Read::Load(load) if !self.unit.loads[load].binding.mutable);
             if is_fixed || self.fixes.no_snapshots {

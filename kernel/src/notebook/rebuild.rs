@@ -176,12 +176,17 @@ pub(super) fn is_harmless(unit: &Unit, statement: usize) -> bool {
     }
 }
 
-/// Whether the type is, or is made of, a collection or a pipeline.
-pub(super) fn holds_graph(run: &Run, type_name: &str) -> bool {
+/// The names in the type, and in the notebook's types that it is made of.
+pub(super) fn parts_of(run: &Run, type_name: &str) -> Names {
     let mut names = Names::in_text(type_name);
     let mut items: Vec<_> = run.unit.items.iter().map(|item| &item.0).collect();
     while let Some(found) = items.iter().position(|item| names.has_path(&item.key)) {
         names.add(&items.swap_remove(found).names);
     }
-    names.is_about_graph()
+    names
+}
+
+/// Whether the type is, or is made of, a collection or a pipeline.
+pub(super) fn holds_graph(run: &Run, type_name: &str) -> bool {
+    super::unit::is_about_graph(&parts_of(run, type_name))
 }

@@ -1,12 +1,12 @@
 //! Chooses what a runner's worker runs again: the statements that built a job's steps, and those that
 //! made what they read and cannot be sent as data.
 
-use super::rebuild::{holds_graph, is_harmless};
+use super::rebuild::{holds_graph, is_harmless, parts_of};
 use super::scope::is_shared;
 use super::{Binding, Notebook, Read, Run, Snapshot};
 use crate::compile::{Rebuild, tidy};
-use crate::syntax::{Item, Names, Part};
-use beamcell_wire::{RunId, StatementId};
+use crate::syntax::{Form, Item, Part};
+use beamcell_wire::{RunId, WorkerWish};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// What later runs need of one.
@@ -30,22 +30,55 @@ fn refuse<T>(name: &str, run: &Run, type_name: &str) -> Result<T, String> {
     ))
 }
 
-/// Whether running the statement again gives a variable of this type the value that it has.
+/// Whether a value of the type can differ from one that the same code makes, through no variable.
+fn varies(run: &Run, type_name: &str) -> bool {
+    let varies = |name: &String| {
+        is_shared(name) || ["OnceLock", "OnceCell", "RandomState"].contains(&&**name)
+    };
+    let names = parts_of(run, type_name);
+    names.paths().chain(&names.members).any(varies)
+}
+
+/// Whether running the statement again gives a variable of this type the value that it has. The type is
+/// empty where it is not known.
 fn can_make_again(run: &Run, statement: usize, type_name: &str) -> bool {
     let is_ours = type_name.starts_with("beamcell::") || holds_graph(run, type_name);
-    let changes = Names::in_text(type_name).paths().any(|it| is_shared(it));
-    (is_ours || is_harmless(&run.unit, statement)) && !changes
+    let is_unknown =
+        type_name.is_empty() && run.unit.parsed.statements[statement].form == Form::Construction;
+    (is_ours || is_harmless(&run.unit, statement)) && !is_unknown && !varies(run, type_name)
 }
 
 /// A worker's copy would start anew, without what the notebook has put in it.
-fn is_changing_static(item: &Item) -> bool {
+fn is_changing_static(run: &Run, item: &Item) -> bool {
     item.parts.iter().any(|part| {
-        let Part::Static { declaration, .. } = part else {
-            return false;
-        };
-        let mut words = declaration.split(|it: char| !it.is_alphanumeric());
-        words.any(|it| is_shared(it) || ["mut", "OnceLock", "OnceCell"].contains(&it))
+        matches!(part, Part::Static { declaration, .. }
+            if declaration.contains("static mut ") || varies(run, declaration))
     })
+}
+
+/// A worker's copy of a hash table is in another order, so its steps would get each other's closures.
+fn check_order(run: &Run, statement: usize, snapshots: &[Snapshot]) -> Result<(), String> {
+    for (name, &read) in &run.unit.inputs[statement].reads {
+        let type_name = match read {
+            Read::Load(load) => run.unit.loads[load].binding.type_name(),
+            Read::Local(_) => snapshots
+                .iter()
+                .find(|it| it.read == read)
+                .map_or("", |it| &it.type_name),
+        };
+        let names = parts_of(run, type_name);
+        if ["HashMap", "HashSet"]
+            .iter()
+            .any(|it| names.has_path(it) || names.has_member(it))
+        {
+            return Err(format!(
+                "{} builds steps in a loop, and `{name}` would be in another order on each worker; \
+                 make it a `BTreeMap`, a `BTreeSet` or a `Vec`",
+                run.unit.parsed.source.cell
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The local as the cell left it, which is how each statement saw it if it cannot change.
@@ -68,7 +101,7 @@ impl Notebook {
     /// The runs to replay, in order. `running` is not yet committed, and has taken `snapshots` so far.
     pub fn plan_worker<'a>(
         &'a self,
-        statements: &[StatementId],
+        wish: &WorkerWish,
         running: &'a Run,
         snapshots: &[Snapshot],
     ) -> Result<Vec<(&'a Run, Rebuild)>, String> {
@@ -79,7 +112,7 @@ impl Notebook {
             .chain([running])
             .collect();
         let (mut wanted, mut plans) = (HashMap::<RunId, Wanted>::new(), Vec::new());
-        for &(run, statement) in statements {
+        for &(run, statement) in &wish.statements {
             wanted.entry(run).or_default().statements.insert(statement);
         }
         for &run in runs.iter().rev() {
@@ -92,6 +125,11 @@ impl Notebook {
                 &run.snapshots
             };
             let (rebuild, loads) = plan_run(run, own, snapshots)?;
+            for &statement in &rebuild.statements {
+                if wish.looping.contains(&(run.id, statement)) {
+                    check_order(run, statement, snapshots)?;
+                }
+            }
             for binding in loads {
                 let Some(maker) = runs.iter().find(|it| it.id == binding.run) else {
                     return Err(format!(
@@ -141,7 +179,11 @@ fn plan_run<'a>(
     };
     while let Some(statement) = pending.pop_last() {
         let inputs = &unit.inputs[statement];
-        if let Some(item) = inputs.items.values().find(|item| is_changing_static(item)) {
+        if let Some(item) = inputs
+            .items
+            .values()
+            .find(|item| is_changing_static(run, item))
+        {
             return Err(format!(
                 "`{}` of {} has a `static` that can change, and a worker's would start anew; capture \
                  a variable, count with a `Counter`, or use `Workers::Loopback`",

@@ -30,14 +30,16 @@ fn descriptions(run: &Run) -> Vec<String> {
 }
 
 impl Session {
-    pub(super) fn make_worker(&mut self, wish: WorkerWish, running: &Run) -> Outcome<WorkerFiles> {
+    pub(super) fn make_worker(
+        &mut self,
+        mut wish: WorkerWish,
+        running: &Run,
+    ) -> Outcome<WorkerFiles> {
         let mut snapshots = running.snapshots.clone();
-        for (index, bytes) in wish.snapshots {
+        for (index, bytes) in std::mem::take(&mut wish.snapshots) {
             snapshots[index].bytes = Some(bytes);
         }
-        let plans = self
-            .notebook
-            .plan_worker(&wish.statements, running, &snapshots);
+        let plans = self.notebook.plan_worker(&wish, running, &snapshots);
         let plans = plans.map_err(|why| CellError::new("Error", why))?;
         let prepare = |(run, rebuild): (&Run, Rebuild)| {
             let (request, restore) = self.notebook.replay(run, &rebuild, true);
@@ -124,7 +126,9 @@ impl Session {
         self.backend()?.compiler.swap_statics(statics);
         let built = self.compile(program);
         let compiler = &mut self.backend()?.compiler;
-        let built = built.and_then(|built| Ok(compiler.loading(&mut built?)));
+        let built = built
+            .and_then(|built| Ok(built?))
+            .map(|mut built| compiler.loading(&mut built));
         compiler.swap_statics(statics);
         built?;
         fs::copy(compiler.last_library()?, &to).context("cannot copy a compiled cell")?;

@@ -202,6 +202,25 @@ pub fn retain_runs(live: HashSet<u64>) {
     cache::retain(&lineages);
 }
 
+/// The statements that built steps at one place in their code several times.
+pub fn looping() -> Vec<Origin> {
+    let (graph, mut first) = (GRAPH.lock(), HashMap::new());
+    let repeats = |node: &&Node| {
+        let whole = node.composite.as_ref().map(|it| it.0).ok_or(node.id);
+        *first.entry((node.origin, node.location)).or_insert(whole) != whole
+    };
+    let steps = graph.nodes().filter(|node| {
+        matches!(
+            node.transform,
+            Transform::ParDo(_)
+                | Transform::Combine(_)
+                | Transform::Stateful(_)
+                | Transform::Write(_)
+        )
+    });
+    steps.filter(repeats).map(|node| node.origin).collect()
+}
+
 /// What the statements of one run did, by their positions.
 pub struct Made {
     /// Those that took data out of a collection.

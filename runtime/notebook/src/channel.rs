@@ -118,9 +118,11 @@ impl Frontend for Channel {
             ));
         }
         flush();
+        let ids = |all: &[Origin]| all.iter().map(|it| (it.run, it.statement)).collect();
         self.send(&Event::Reply(Reply::NeedsWorker(WorkerWish {
-            statements: statements.iter().map(|it| (it.run, it.statement)).collect(),
+            statements: ids(statements),
             libraries: libraries.iter().map(|&it| it.into()).collect(),
+            looping: ids(&beamcell::edits::looping()),
             snapshots: cell::snapshots(),
         })));
         let answer = self.workers.lock().recv().map_err(|_| Error::Interrupted)?;

@@ -128,11 +128,22 @@ impl Job {
         Ok(ask(self.service.clone().get_state(request)).await?.state())
     }
 
+    async fn on_flink(&self) -> Result<Option<flink::Job>> {
+        match self.dashboard.as_ref().zip(self.flink_name.as_ref()) {
+            Some((url, name)) => flink::Job::find(url, name).await,
+            None => Ok(None),
+        }
+    }
+
     /// A worker's own words if the runner has passed them on, and else the runner's.
     async fn cause(&self) -> String {
         for _ in (0..40).take_while(|_| !self.listener.is_finished()) {
             sleep(Duration::from_millis(50)).await;
         }
+        let way_on = match self.on_flink().await {
+            Ok(Some(job)) => timeout(PATIENCE, job.way_on()).await.ok().flatten(),
+            _ => None,
+        };
         let messages = self.messages.lock();
         let own = messages
             .iter()
@@ -140,7 +151,10 @@ impl Job {
             .find_map(|it| worker::own_words(&it.1));
         let error = messages.iter().rfind(|it| it.0).or(messages.back());
         let theirs = error.map_or("it gave no reason", |it| &it.1);
-        own.unwrap_or_else(|| format!("the runner failed the job: {theirs}"))
+        let cause = own.unwrap_or_else(|| format!("the runner failed the job: {theirs}"));
+        way_on
+            .into_iter()
+            .fold(cause, |cause, way_on| format!("{cause}\n{way_on}"))
     }
 }
 
@@ -163,14 +177,19 @@ impl Submitted for Job {
     fn cancel(&self) -> Result<()> {
         self.is_cancelled.store(true, Relaxed);
         let cancelled = block_on(async {
-            let Some((url, name)) = self.dashboard.as_ref().zip(self.flink_name.as_ref()) else {
+            if self.flink_name.is_none() {
                 let request = beam::CancelJobRequest {
                     job_id: self.id.clone(),
                 };
                 return ask(self.service.clone().cancel(request)).await.map(drop);
             };
             // The job may still be on its way there.
-            while !flink::cancel(url, name).await? && self.ask_state().await? != State::Failed {
+            while self.ask_state().await? != State::Failed {
+                if let Some(job) = self.on_flink().await? {
+                    job.cancel().await?;
+                    job.way_on().await.inspect(|text| eprintln!("{text}"));
+                    break;
+                }
                 sleep(Duration::from_millis(200)).await;
             }
             Ok(())

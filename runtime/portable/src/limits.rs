@@ -36,6 +36,17 @@ pub(crate) fn check(submission: &Submission<'_>) -> Result<()> {
             "a parallelism of {wanted} needs as many slots, and the cluster has {slots}"
         )));
     }
+    if program
+        .steps
+        .iter()
+        .filter(|step| step.is_live_read())
+        .count()
+        > 1
+    {
+        eprintln!(
+            "On a runner, a source with no messages keeps open the windows of those that it meets."
+        );
+    }
     for step in &program.steps {
         let why = match (engine, &step.kind) {
             (Engine::Dataflow, Kind::TestStream(_)) => "Dataflow has no test streams",
@@ -43,6 +54,14 @@ pub(crate) fn check(submission: &Submission<'_>) -> Result<()> {
                 if !fires_simply(&program.steps[step.inputs[0]]) =>
             {
                 "Prism repeats or leaves out panes under early and late triggers"
+            }
+            (Engine::Prism(_), Kind::GroupByKey)
+                if program.steps[step.inputs[0]].strategy().needs_merge =>
+            {
+                "Prism joins sessions that only touch, and on a stream leaves others apart"
+            }
+            (Engine::Prism(_), Kind::Read { acknowledges: true }) => {
+                "Prism has no checkpoints, so a source that consumes could lose messages"
             }
             (Engine::Prism(_), Kind::Stateful)
                 if step.is_stream && step.strategy().windows != Windows::Global =>

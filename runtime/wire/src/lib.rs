@@ -52,6 +52,8 @@ pub enum Request {
 pub struct WorkerWish {
     /// Those that built the job's steps.
     pub statements: Vec<StatementId>,
+    /// Those that built steps in a loop.
+    pub looping: Vec<StatementId>,
     pub libraries: Vec<String>,
     /// As in [`Finished`], so far.
     pub snapshots: Vec<(usize, Vec<u8>)>,

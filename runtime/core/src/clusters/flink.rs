@@ -225,7 +225,7 @@ fn configuration(own: &LocalFlink, processes: &Processes, rest: u16, rpc: u16) -
         "io.tmp.dirs": tmp,
         // Beam's threads outlive the job whose class loader they have, and load classes for later ones.
         "classloader.check-leaked-classloader": false,
-        "execution.checkpointing.dir": format!("file://{tmp}/checkpoints"),
+        "execution.checkpointing.dir": format!("file://{}/checkpoints", processes.folder.display()),
     });
     let recovery = json!({
         // Two heartbeats that are refused mark a task manager as dead. One that is only slow has 50 s.

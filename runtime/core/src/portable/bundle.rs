@@ -12,7 +12,7 @@ use crate::engine::failure::{self, Stop, stop};
 use crate::engine::operator::Operator;
 use crate::engine::plan;
 use crate::engine::side_input::{Built, side_window};
-use crate::metrics::{Reported, Tally};
+use crate::metrics::Reported;
 use crate::streams::intake::Acknowledge;
 use crate::windows::Stamps;
 use crate::{Context, Error, Interval, Result, Timestamp};
@@ -87,7 +87,6 @@ pub struct Bundle<'a> {
     /// The slot that is running, which is blamed for a panic.
     current: Cell<usize>,
     watch: Watch,
-    tally: RefCell<Tally>,
     acknowledgements: RefCell<Vec<Acknowledge>>,
 }
 
@@ -129,7 +128,6 @@ impl Processor {
             channel,
             current: Cell::new(0),
             watch: Watch::default(),
-            tally: RefCell::default(),
             acknowledgements: RefCell::default(),
         };
         for (index, slot) in self.slots.iter().enumerate() {
@@ -308,7 +306,7 @@ impl Bundle<'_> {
                 Instance::None => Ok(()),
             })?;
         }
-        let mut tally = self.tally.take();
+        let mut tally = self.watch.tally.take();
         tally.take_from_thread();
         Ok(Outcome {
             metrics: tally.report(),
@@ -418,7 +416,7 @@ impl Downstream for Bundle<'_> {
     }
 
     fn note(&self, _: usize, text: String) {
-        self.tally.borrow_mut().notes.insert(text);
+        self.watch.tally.borrow_mut().notes.insert(text);
     }
 
     fn sender(&self) -> usize {

@@ -336,8 +336,12 @@ impl Lowering<'_, '_> {
                     "its side input changes over time, and a runner gives its values in no order",
                 );
             }
-            if shape.is_stream && matches!(shape.window.assigner, Assigner::Custom(..)) {
-                return self.refuse("its side input is a stream in custom windows");
+            // A runner waits for a window's first element, which may never come.
+            if shape.is_recorded
+                || shape.is_stream && matches!(shape.window.assigner, Assigner::Custom(..))
+            {
+                return self
+                    .refuse("its side input is a live stream, or a stream in custom windows");
             }
             sides.push((self.collection(view.inputs[0])?, view_fn.clone()));
         }
@@ -415,6 +419,7 @@ impl Lowering<'_, '_> {
     /// Only a source can move a runner's watermark, so the steps up to an `event_time` are parts of it.
     fn stream(&mut self) -> Result<usize> {
         let (mut index, mut parts, mut lag) = (self.current, Vec::new(), None);
+        let mut readers = self.spec.parallelism;
         let live = loop {
             let Ancestor {
                 node,
@@ -427,7 +432,16 @@ impl Lowering<'_, '_> {
                 Transform::Stream(_, Stream::Saved(..)) => {
                     return self.refuse("only the embedded engine replays a recording");
                 }
-                Transform::ParDo(par_do) => crate::gpu::on_worker(par_do, node, &shape.clone()?),
+                Transform::ParDo(par_do) => {
+                    // An idle reader also runs these on others' messages, so none may hold any back.
+                    if !par_do.nature().is_blind_to_windows
+                        || par_do.gathers()
+                        || par_do.as_gpu_step().is_some()
+                    {
+                        readers = 1;
+                    }
+                    crate::gpu::on_worker(par_do, node, &shape.clone()?)
+                }
                 Transform::EventTime(event_time) => {
                     lag.get_or_insert(event_time.lag);
                     let event_time = event_time.clone();
@@ -458,9 +472,13 @@ impl Lowering<'_, '_> {
             acknowledges: live.info.consumes,
         };
         let source = stream::Unbounded::new(live, lag);
-        self.program.is_streaming = true;
-        self.program.can_resume |= source.can_resume();
-        let (impulse, shares) = (self.impulse(), source.shares(self.spec.parallelism));
+        if self.program.steps.iter().any(Step::is_live_read)
+            && self.program.can_resume != source.can_resume()
+        {
+            return self.refuse("only one of the job's sources could go on from a checkpoint");
+        }
+        (self.program.is_streaming, self.program.can_resume) = (true, source.can_resume());
+        let (impulse, shares) = (self.impulse(), source.shares(readers));
         let shares = self.par_do("(split)", impulse, shares, Form::Bytes);
         let step = self.add(
             "",

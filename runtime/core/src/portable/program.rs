@@ -79,6 +79,10 @@ pub enum Windows {
 }
 
 impl Step {
+    pub fn is_live_read(&self) -> bool {
+        self.is_stream && matches!(self.kind, Kind::Read { .. })
+    }
+
     pub fn strategy(&self) -> Strategy<'_> {
         let window = &self.window;
         Strategy {

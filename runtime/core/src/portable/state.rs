@@ -161,11 +161,18 @@ impl Instances {
         let open = self.open(key, context, channel)?;
         open.set[alarm as usize] = None;
         let mut clock = open.resumed.clock();
-        let now = match alarm {
-            Alarm::Processing => &mut clock.processing_time,
-            Alarm::Event | Alarm::Expiry => &mut clock.watermark,
-        };
-        *now = due.max(*now);
+        if alarm == Alarm::Processing {
+            // Or a timer that sets itself again would hold the watermark at the key's last element.
+            let waited = due.as_micros() - clock.processing_time.as_micros();
+            open.latest = open
+                .latest
+                .plus_micros(waited.max(0))
+                .min(context.window.max_timestamp());
+            clock.processing_time = clock.processing_time.max(due);
+        } else {
+            clock.watermark = clock.watermark.max(due);
+            clock.processing_time = clock.processing_time.max(Timestamp::now());
+        }
         advance(open, clock, out)
     }
 

@@ -6,6 +6,7 @@
 use super::Datum;
 use super::task::{Task, each_datum};
 use crate::engine::emitter::Outlet;
+use crate::metrics::Tally;
 use crate::streams::brokers::{KafkaSettings, Start, connectors};
 use crate::streams::intake::Acknowledge;
 use crate::streams::recording::log::End;
@@ -16,7 +17,7 @@ use crate::streams::watermark::Tracker;
 use crate::{Error, KafkaMessage, Result, Timestamp};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -68,6 +69,8 @@ pub(super) struct Watch {
     pub latest: Cell<Option<Timestamp>>,
     /// While set, what leaves them goes no further.
     pub discards: Cell<bool>,
+    /// The bundle's metrics, without those of what is discarded.
+    pub tally: RefCell<Tally>,
 }
 
 fn encode(restriction: &Restriction) -> Vec<u8> {
@@ -164,7 +167,13 @@ impl Unbounded {
 
     fn connect(&self, at: &Restriction) -> Result<Connection> {
         let mut waiting = self.waiting.lock();
-        if let Some((_, connection)) = waiting.remove(&at.token) {
+        let known = waiting.remove(&at.token);
+        // A source with one reader has been restored if that is unknown, and the old connection would
+        // keep its messages from coming again.
+        let has_others = known.is_some() || at.share.is_some();
+        waiting.retain(|_, it| has_others && it.0.elapsed() < ABANDONED);
+        drop(waiting);
+        if let Some((_, connection)) = known {
             return Ok(connection);
         }
         if at.token != 0 && !self.can_resume() {
@@ -173,8 +182,6 @@ impl Unbounded {
                 "{name} cannot go on from where another worker stopped"
             )));
         }
-        waiting.retain(|_, it| !self.can_resume() || it.0.elapsed() < ABANDONED);
-        drop(waiting);
         let live = self.kafka(|settings| {
             // A partition that is new since the job started has no offset here.
             settings.start = Start::Beginning;
@@ -198,9 +205,11 @@ impl Unbounded {
                 scout.insert(Reader::open(live, self.lag)?)
             }
         };
+        watch.tally.borrow_mut().take_from_thread();
         watch.discards.set(true);
         let read = scout.read(&mut BTreeMap::new(), watch, out);
         watch.discards.set(false);
+        Tally::default().take_from_thread();
         read.map(|_| scout.tracker.watermark)
     }
 
