@@ -110,6 +110,19 @@ def test_every_part_works_stripped_and_without_its_source(user, pubsub):
     assert_nothing_was_built_or_fetched(user)
 
 
+def test_completion_works_once_cargo_may_fetch(user):
+    # The first answers may be empty, while Cargo fetches.
+    code = """
+from jupyter_client.manager import run_kernel
+with run_kernel(kernel_name="beamcell") as client:
+    client.execute_interactive("let xs = Pipeline::new().create([1]);", timeout=300)
+    asked = (client.complete("xs.count_p", reply=True, timeout=300) for _ in range(5))
+    print(next(filter(None, (it["content"]["matches"] for it in asked)), None))
+"""
+    online = {"CARGO_NET_OFFLINE": "false", "CARGO_HOME": str(user.home / "online")}
+    assert "count_per_element" in user.run(user.venv / "bin/python", "-c", code, **online)
+
+
 def test_each_library_finds_all_its_symbols_in_the_package_or_the_system(user):
     report = user.run(user.venv / "bin/beamcell", "doctor")
     (libraries,) = (user.venv / "lib/beamcell").iterdir()

@@ -207,10 +207,9 @@ impl Analyzer {
         let workspace = &self.shared.workspace;
         let dir = workspace.dir.join("analyzer");
         std::fs::create_dir_all(&dir)?;
-        std::fs::copy(
-            libraries.source().join("Cargo.lock"),
-            dir.join("libraries.lock"),
-        )?;
+        // A copy of a package's file might be read-only, and Cargo has to write to it.
+        let lock = std::fs::read(libraries.source().join("Cargo.lock"))?;
+        std::fs::write(dir.join("libraries.lock"), lock)?;
         let source = libraries
             .toolchain
             .library_source(workspace.users_variable("RUST_SRC_PATH"));
