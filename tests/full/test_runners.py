@@ -55,7 +55,7 @@ def test_the_suite_gives_the_embedded_engines_rows(shared, case, runner):
 @pytest.mark.parametrize(
     ("collection", "why"),
     [
-        ("p.generate_sequence(Sequence::every(\"1s\"))", "a stream never ends there"),
+        ('p.generate_sequence(Sequence::every("1s"))', "a stream never ends there"),
         ('pairs(p).window_into(Window::fixed("1500us"))', "whole milliseconds"),
         (
             'p.test_stream(TestStream::<i64>::new().advance_processing_time("1s"))',
@@ -79,7 +79,9 @@ def test_a_word_count_is_right_after_a_task_manager_is_killed(shared):
     rng = random.Random(1)
     rows = [rng.choices(words, k=10) for _ in range(6000)]
     for part in range(40):
-        (folder / f"play-{part}.txt").write_text("".join(f"{' '.join(it)}\n" for it in rows[part::40]))
+        (folder / f"play-{part}.txt").write_text(
+            "".join(f"{' '.join(it)}\n" for it in rows[part::40])
+        )
     (folder / "stop.list").write_text("THE\nAND\n")
     (folder / "workers").mkdir()
     shared.run("""
@@ -100,8 +102,9 @@ def test_a_word_count_is_right_after_a_task_manager_is_killed(shared):
         }""")
     shared.run("""
         let p = Pipeline::new();
-        let kept = p.read_text("play-*.txt").flat_map(split).filter(move |it| !stop.contains(&it.text));
-        kept.map(|it| it.text).count_per_element().map(|(w, n)| format!("{w} {n}")).write_text("out/n");
+        let words = p.read_text("play-*.txt").flat_map(split).map(|it| it.text);
+        let counts = words.filter(move |it| !stop.contains(it)).count_per_element();
+        counts.map(|(w, n)| format!("{w} {n}")).write_text("out/n");
         let job = p.submit(&flink)?;""")
 
     def workers():
@@ -116,7 +119,10 @@ def test_a_word_count_is_right_after_a_task_manager_is_killed(shared):
     assert len(workers()) > 2
     expected = Counter(word.upper() for row in rows for word in row if word[0] == "w")
     assert sorted(lines(folder, "out/n-*")) == sorted(f"{w} {n}" for w, n in expected.items())
-    assert sorted(it.name for it in (folder / "out").iterdir()) == [".n.manifest", "n-00000-of-00001"]
+    assert sorted(it.name for it in (folder / "out").iterdir()) == [
+        ".n.manifest",
+        "n-00000-of-00001",
+    ]
     assert not (folder / "effect").exists()
 
 
@@ -253,7 +259,7 @@ def test_results_come_back_to_show_collect_and_sql(shared):
 def test_edits_closures_and_files_of_each_format_reach_the_workers(shared):
     (shared.folder / "a.csv").write_text("n;name\n1;a\n2;b\n")
     shared.run('let p = Pipeline::new(); let table = p.read_table("a.csv");')
-    shared.run("let k = 2; let times = move |n: i64| n * k; let mut more = vec![10];")
+    shared.run("let k = 2; let times = move |n: i64| n * k; let mut more = vec![10_i64];")
     shared.run("#[derive(Clone, Serialize, Deserialize)] struct N { n: i64 }")
     shared.run("let ns = table.rows_as::<N>().map(|it| it.n);", "source")
     shared.run("""

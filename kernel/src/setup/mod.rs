@@ -7,7 +7,7 @@ pub mod lab;
 pub mod libraries;
 mod package;
 mod part;
-mod sources;
+pub mod sources;
 pub mod stage;
 pub mod toolchain;
 

@@ -1,6 +1,6 @@
-//! A job's pipeline options: ours, then those that its cluster needs, and then the user's.
+//! A job's pipeline options: ours, and then the user's.
 
-use beamcell::extension::portable::{Engine, Kind, Submission};
+use beamcell::extension::portable::{Engine, Kind, Step, Submission};
 use prost_types::value::Kind as Field;
 use serde_json::{Map, Value, json};
 
@@ -26,8 +26,6 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
         set("parallelism", json!(copies.to_string()));
     }
     if let Engine::Flink(_) | Engine::Portable(_) = settings.engine {
-        set("number_of_execution_retries", json!("3"));
-        set("execution_retry_delay", json!("1000"));
         set("environment_cache_millis", json!("2000"));
         // A stream's read goes on only once its bundle has ended.
         set("max_bundle_time_millis", json!("100"));
@@ -41,6 +39,15 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
                 json!(true),
             );
         }
+        // In batch mode, Flink can leave windows apart that should merge.
+        let merges = |step: &Step| program.steps[step.inputs[0]].strategy().needs_merge;
+        if program
+            .steps
+            .iter()
+            .any(|it| matches!(it.kind, Kind::GroupByKey) && merges(it))
+        {
+            set("streaming", json!(true));
+        }
         // Otherwise a script's elements overtake its watermarks, and each other.
         if program
             .steps
@@ -51,8 +58,7 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
             set("parallelism", json!("1"));
         }
     }
-    let needed = service.iter().flat_map(|service| &service.options);
-    for (name, text) in needed.chain(&settings.options) {
+    for (name, text) in &settings.options {
         // Numbers stay text, as Python sends them, since a `Struct` has only floats.
         let value = serde_json::from_str(text).ok();
         let value = value.filter(|it: &Value| it.is_boolean() || it.is_array() || it.is_object());

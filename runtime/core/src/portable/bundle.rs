@@ -57,7 +57,7 @@ pub struct Fused {
 enum Instance {
     None,
     Operator(Box<dyn Operator>),
-    Stateful(Instances),
+    Stateful(Box<Instances>),
 }
 
 /// One part of a node.
@@ -139,12 +139,12 @@ impl Processor {
                         Work::ParDo(task) => Instance::Operator(task.clone().start()?),
                         Work::Stateful(keyed, input) => {
                             let window = self.step(index).window.clone();
-                            Instance::Stateful(Instances::new(
+                            Instance::Stateful(Box::new(Instances::new(
                                 keyed.clone(),
                                 &**input,
                                 window,
                                 slot.node,
-                            ))
+                            )))
                         }
                         _ => Instance::None,
                     };

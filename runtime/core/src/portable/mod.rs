@@ -13,6 +13,7 @@ mod job;
 pub(crate) mod launch;
 mod lower;
 mod program;
+mod reach;
 mod read;
 mod runner;
 mod spec;
