@@ -188,5 +188,5 @@ pub(super) fn parts_of(run: &Run, type_name: &str) -> Names {
 
 /// Whether the type is, or is made of, a collection or a pipeline.
 pub(super) fn holds_graph(run: &Run, type_name: &str) -> bool {
-    super::unit::is_about_graph(&parts_of(run, type_name))
+    parts_of(run, type_name).is_about_graph()
 }

@@ -30,6 +30,9 @@ pub(crate) fn of(submission: &Submission<'_>) -> Map<String, Value> {
         // A stream's read goes on only once its bundle has ended.
         set("max_bundle_time_millis", json!("100"));
         set("max_bundle_size", json!("100000"));
+        // Otherwise a bundle that a checkpoint ends keeps its output until the next, which may never come,
+        // while the watermark moves on.
+        set("finish_bundle_before_checkpointing", json!(true));
         if program.can_resume {
             set("checkpointing_interval", json!("5000"));
             // It has the open windows of messages that have been acknowledged.
