@@ -18,10 +18,8 @@ from exporting import assert_same_results, export, save, with_outputs
 from recording import eventually
 from services.kafka import Message
 
-# The examples that are built and not run, each with the reason.
-NOT_RUN = {"sql_on_flink": "with the runners, DataFusion would have to be built again"}
 NAMES = sorted(it.stem for it in EXAMPLES.glob("*.ipynb"))
-WITH_RUNNERS = ["worker", "flink_at_scale"]
+WITH_RUNNERS = ["worker", "flink_at_scale", "sql_on_flink"]
 PROFILE = 'profile.release.package."*".opt-level=2'
 HEAVY = ["connectors", "files", "frames", "sql"]
 
@@ -83,6 +81,14 @@ def build(projects, name):
     return ["env", f"LD_LIBRARY_PATH={libraries()}", target / "release" / name]
 
 
+def build_alone(projects, name):
+    """Not optimized, for a program that needs a DataFusion of its own."""
+    target = projects / "target"
+    settings = ["--config=profile.dev.debug=false", "--config=profile.dev.incremental=false"]
+    cargo(projects / name, ["build", *settings], CARGO_TARGET_DIR=str(target))
+    return [target / "debug" / name]
+
+
 def run(command, folder, *flags, timeout=600):
     environment = os.environ | {"BEAMCELL_HOME": str(folder / "home")}
     return subprocess.run(
@@ -110,10 +116,7 @@ def lines_in(folder, pattern):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_an_example_gives_the_notebooks_results(projects, tmp_path, name):
-    command = build(projects, name)
-    if name in NOT_RUN:
-        assert "--runner" in run(command, tmp_path, "--help").stdout
-        return
+    command = (build_alone if name == "sql_on_flink" else build)(projects, name)
     done = run(command, tmp_path)
     assert done.returncode == 0, done.stderr
     notebook = with_outputs(EXAMPLES / f"{name}.ipynb", tmp_path / "notebook")
