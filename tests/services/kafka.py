@@ -146,7 +146,17 @@ class Broker:
         """The group's offsets by partition, for those partitions that have one."""
         with self._consumer(group) as consumer:
             asked = [TopicPartition(topic, it) for it in self._partitions(consumer, topic)]
-            offsets = consumer.committed(asked, TIMEOUT)
+            deadline = time.monotonic() + TIMEOUT
+            while True:
+                try:
+                    offsets = consumer.committed(asked, TIMEOUT)
+                    break
+                except KafkaException as error:
+                    # A new broker names itself the coordinator before it has loaded the offsets.
+                    loading = error.args[0].code() == KafkaError.NOT_COORDINATOR
+                    if not loading or time.monotonic() > deadline:
+                        raise
+                    time.sleep(0.1)
         return {it.partition: it.offset for it in offsets if it.offset >= 0}
 
     def groups(self) -> list[str]:
