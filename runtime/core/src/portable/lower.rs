@@ -1,28 +1,27 @@
 //! Turns the graph's steps into Beam's primitives, or says why a runner cannot do one.
 
-use super::program::{Form, Kind, Program, Scripted, Step};
+mod sinks;
+mod sources;
+
+use super::program::{Form, Kind, Program, Step};
 use super::spec::{Facts, Spec};
 use super::task::{self, Part, Task, Work};
 use super::write::{self, Target};
-use super::{Datum, grouping, pack, read, state, stream};
+use super::{Datum, grouping, state};
 use crate::batch::{Elements, elements_of};
 use crate::engine::emitter::Outlet;
 use crate::engine::job::{Job, Request};
-use crate::engine::operator::Sink;
 use crate::engine::ordered::OnRunner;
 use crate::engine::plan::Need;
 use crate::engine::side_input::ViewFn;
 use crate::engine::window_into::WindowInto;
 use crate::graph::lineage::{Ancestor, Ancestry};
 use crate::graph::{Node, Transform};
-use crate::streams::event_time::Stamping;
 use crate::streams::source::Stream;
-use crate::test_stream::{Event, Script};
 use crate::windows::Assigner;
 use crate::windows::shape::Shape;
-use crate::{Error, Result, Trigger, Window, cache, sql};
+use crate::{Error, Result, Window, cache, sql};
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::sync::Arc;
 
 struct Lowering<'a, 'f> {
@@ -348,151 +347,6 @@ impl Lowering<'_, '_> {
         Ok((self.collection(main[0])?, sides))
     }
 
-    fn read(&mut self, own: &Ancestor, is_in_memory: bool) -> Result<usize> {
-        let splits = own.splits.clone().expect("sources are open");
-        let source = if is_in_memory {
-            read::Bounded::Data(
-                self.facts
-                    .next(|| read::pack_all(&*splits, &*own.node.element))?,
-            )
-        } else if self.facts.next(|| Ok(splits.stamp()))? == splits.stamp() {
-            read::Bounded::Files(splits)
-        } else {
-            return self.refuse(
-                "its files have changed since the job was launched, or a worker sees others",
-            );
-        };
-        let (impulse, ranges) = (self.impulse(), source.ranges(self.spec.parallelism));
-        let ranges = if source.count() == 1 {
-            self.par_do("(split)", impulse, ranges, Form::Bytes)
-        } else {
-            // Flink leaves all the restrictions of one element with one worker.
-            let pairs = self.par_do("(split)", impulse, ranges, Form::Pair);
-            let groups = self.group(pairs);
-            self.par_do("(deal)", groups, read::keys(), Form::Bytes)
-        };
-        let kind = Kind::Read {
-            acknowledges: false,
-        };
-        Ok(self.add(
-            "",
-            kind,
-            &[ranges],
-            Work::Read(Arc::new(source)),
-            Form::Bytes,
-        ))
-    }
-
-    fn script(&mut self, script: &Script) -> Result<usize> {
-        let mut events = Vec::new();
-        for event in script {
-            events.push(match event {
-                Event::Watermark(time) => Scripted::Watermark(*time),
-                Event::ProcessingTime(_) => {
-                    return self.refuse("a script cannot move a runner's clock");
-                }
-                Event::Elements(data) => {
-                    let mut elements = Vec::new();
-                    data.for_each(0..data.len(), |batch, rows| {
-                        for row in rows {
-                            let datum = Datum::Bytes(pack(batch, row..row + 1)?);
-                            elements.push((batch.stamps.time(row), datum));
-                        }
-                        Ok(())
-                    })?;
-                    Scripted::Elements(elements)
-                }
-            });
-        }
-        if self
-            .program
-            .steps
-            .iter()
-            .any(|it| matches!(it.kind, Kind::TestStream(_)))
-        {
-            return self.refuse("a job can have one test stream");
-        }
-        self.program.is_streaming = true;
-        Ok(self.add("", Kind::TestStream(events), &[], Work::None, Form::Bytes))
-    }
-
-    /// Only a source can move a runner's watermark, so the steps up to an `event_time` are parts of it.
-    fn stream(&mut self) -> Result<usize> {
-        let (mut index, mut parts, mut lag) = (self.current, Vec::new(), None);
-        let mut readers = self.spec.parallelism;
-        let live = loop {
-            let Ancestor {
-                node,
-                inputs,
-                shape,
-                ..
-            } = &self.graph[index];
-            let task: Task = match &node.transform {
-                Transform::Stream(_, Stream::Live(live)) => break live.clone(),
-                Transform::Stream(_, Stream::Saved(..)) => {
-                    return self.refuse("only the embedded engine replays a recording");
-                }
-                Transform::ParDo(par_do) => {
-                    // An idle reader also runs these on others' messages, so none may hold any back.
-                    if !par_do.nature().is_blind_to_windows
-                        || par_do.gathers()
-                        || par_do.as_gpu_step().is_some()
-                    {
-                        readers = 1;
-                    }
-                    crate::gpu::on_worker(par_do, node, &shape.clone()?)
-                }
-                Transform::EventTime(event_time) => {
-                    lag.get_or_insert(event_time.lag);
-                    let event_time = event_time.clone();
-                    task::each_batch(move || {
-                        let event_time = event_time.clone();
-                        Ok(move |input: &mut _, out: &mut Outlet<'_>| {
-                            Stamping::stamp(&event_time, input, out);
-                            Ok(())
-                        })
-                    })
-                }
-                _ => return self.refuse("a test stream has its script's watermark"),
-            };
-            let (node, work, views) = (node.clone(), Work::ParDo(task), Vec::new());
-            parts.insert(0, Part { node, work, views });
-            index = inputs[0];
-        };
-        if live.is_broker && live.kafka.is_none() && !live.info.consumes {
-            return self
-                .refuse("a job has no subscription of its own; read one, with `.consume()`");
-        }
-        if live.info.consumes && !self.taken.insert(live.identity) {
-            return self.refuse(
-                "a source that consumes can have one `event_time`, with all steps after that",
-            );
-        }
-        let kind = Kind::Read {
-            acknowledges: live.info.consumes,
-        };
-        let source = stream::Unbounded::new(live, lag);
-        if self.program.steps.iter().any(Step::is_live_read)
-            && self.program.can_resume != source.can_resume()
-        {
-            return self.refuse("only one of the job's sources could go on from a checkpoint");
-        }
-        (self.program.is_streaming, self.program.can_resume) = (true, source.can_resume());
-        let (impulse, shares) = (self.impulse(), source.shares(readers));
-        let shares = self.par_do("(split)", impulse, shares, Form::Bytes);
-        let step = self.add(
-            "",
-            kind,
-            &[shares],
-            Work::Stream(Arc::new(source)),
-            Form::Bytes,
-        );
-        let own = &mut self.program.steps[step].parts;
-        own[0].node = self.graph[index].node.clone();
-        own.extend(parts);
-        Ok(step)
-    }
-
     fn stateful(&mut self, own: &Ancestor, how: OnRunner) -> Result<usize> {
         let last = &self.graph[*own.inputs.last().expect("it has an input")];
         let (shape, element) = (last.shape.clone()?, last.node.element.clone());
@@ -523,90 +377,5 @@ impl Lowering<'_, '_> {
             }
             _ => return self.refuse("`LIMIT` across windows needs all the rows in one order"),
         })
-    }
-
-    fn targets(&mut self, indexes: &[usize]) -> Result<Vec<Target>> {
-        let (mut targets, mut names, mut destinations) = (Vec::new(), Vec::new(), HashSet::new());
-        for &index in indexes {
-            self.current = index;
-            let (sink, index) = match &self.graph[index].node.transform {
-                Transform::Write(sink) => (Some(sink.clone()), self.graph[index].inputs[0]),
-                _ => (None, index),
-            };
-            let (shape, input) = (self.graph[index].shape.clone()?, self.collection(index)?);
-            let destination = sink.as_ref().and_then(|sink| sink.destination());
-            if destination
-                .as_ref()
-                .is_some_and(|it| !destinations.insert(it.clone()))
-            {
-                return self.refuse("another sink writes to the same path");
-            }
-            let beside =
-                |path: &String| Path::new(path).with_file_name(format!(".{}", self.spec.id));
-            let (results, wanted) = self
-                .spec
-                .results
-                .clone()
-                .unwrap_or((Default::default(), usize::MAX));
-            let target = Target {
-                folder: destination.as_ref().map_or(results, beside),
-                element: self.graph[index].node.element.clone(),
-                window: shape.window.clone(),
-                sink: sink.clone(),
-            };
-            // A worker in another folder would write elsewhere, and its step's name then differs.
-            let place = destination
-                .as_deref()
-                .map_or(String::new(), |it| format!("(to {it})"));
-            match sink {
-                Some(sink) if destination.is_none() => {
-                    self.par_do("", input, write::publish(sink, target), Form::Bytes);
-                }
-                Some(sink) if shape.is_recorded => {
-                    self.write_stream(&place, input, sink, target)?
-                }
-                None if shape.is_recorded => {
-                    return self
-                        .refuse("a stream never ends there; give it a sink, and run the pipeline");
-                }
-                _ => {
-                    let spool = write::spool(targets.len(), target.clone(), wanted);
-                    let spooled = self.par_do(&place, input, spool, Form::Pair);
-                    names.push(self.globally(spooled));
-                    targets.push(target);
-                }
-            }
-        }
-        if !targets.is_empty() {
-            let groups = self.group_with(write::seed(), names);
-            self.par_do(
-                "(commit)",
-                groups,
-                write::commit(targets.clone()),
-                Form::Bytes,
-            );
-        }
-        Ok(targets)
-    }
-
-    fn write_stream(
-        &mut self,
-        place: &str,
-        input: usize,
-        sink: Arc<dyn Sink>,
-        target: Target,
-    ) -> Result<()> {
-        target.begin(&*sink, true)?;
-        let window = Window {
-            trigger: Trigger::default(),
-            accumulates: false,
-            is_merged: true,
-            ..target.window.clone()
-        };
-        let sealed = self.par_do("(before)", input, write::sealed(false), Form::Pair);
-        let sealed = self.rewindow(sealed, task::identity(), window);
-        let groups = self.group(sealed);
-        self.par_do(place, groups, write::write_panes(sink, target), Form::Bytes);
-        Ok(())
     }
 }
