@@ -9,8 +9,9 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-import pytest
+from conftest import skip_if_missing
 from playwright.sync_api import expect, sync_playwright
+from services.loopback import free_ports
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 OFFLINE = [
@@ -23,18 +24,14 @@ expect.set_options(timeout=120_000)
 
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        (pytest.fail if os.environ.get("BEAMCELL_REQUIRE_TOOLS") else pytest.skip)(
-            "Chromium is not installed"
-        )
+    skip_if_missing(not path and "Chromium is not installed")
     return path
 
 
 @contextmanager
 def serving(command, folder, env, timeout=300):
     """Runs a command that ends in JupyterLab, and gives its address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     token = secrets.token_hex()
     env = env | {
         "JUPYTER_TOKEN": token,

@@ -1,3 +1,5 @@
+"""The fixtures of every test: kernels and brokers, and skipping for want of a tool."""
+
 import os
 import re
 import subprocess

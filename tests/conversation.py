@@ -173,6 +173,10 @@ class Kernel:
         assert reply.content["status"] == "error", f"no error, but {reply.displays}"
         return reply.error
 
+    def text(self, expression: str) -> str:
+        """What a Rust expression prints, by `Display`."""
+        return self.run(f'print!("{{}}", {expression});').stdout
+
     def interrupt(self, code: str, when: str, cell: str | None = None) -> Reply:
         """Runs a cell, and interrupts it at the first message that contains `when`."""
         pending = [True]

@@ -4,7 +4,6 @@ import gzip
 import io
 import os
 import shutil
-import socket
 import subprocess
 import time
 from datetime import datetime
@@ -15,6 +14,7 @@ import pytest
 from botocore.exceptions import BotoCoreError, ClientError
 from conftest import skip_if_missing
 from conversation import Kernel
+from services.loopback import free_ports
 
 TRIPS = """
     #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -139,8 +139,7 @@ def test_a_full_disk_fails_the_run_and_leaves_the_earlier_output(kernel):
 def s3(tmp_path):
     """A MinIO server with the bucket `data`: a client, and the environment that names it."""
     skip_if_missing(None if shutil.which("minio") else "minio is not installed")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+    address = f"127.0.0.1:{free_ports(1)[0]}"
     user, password = "tester", "tester-password"
     settings = {"ROOT_USER": user, "ROOT_PASSWORD": password, "UPDATE": "off", "BROWSER": "off"}
     server = subprocess.Popen(

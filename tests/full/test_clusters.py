@@ -31,12 +31,8 @@ def stock():
         yield flink
 
 
-def text(kernel, expression):
-    return kernel.run(f'print!("{{}}", {expression});').stdout
-
-
 def host(kernel):
-    return psutil.Process(int(text(kernel, "std::process::id()")))
+    return psutil.Process(int(kernel.text("std::process::id()")))
 
 
 def pids(kernel):
@@ -73,20 +69,20 @@ def count_words(endpoint, folder, parallelism):
 
 def test_a_job_outlives_a_task_manager_and_nothing_outlives_the_host(kernel, tmp_path):
     kernel.run(START.format(2), "start")
-    url, first, parent = text(kernel, "cluster.url()"), pids(kernel), host(kernel)
+    url, first, parent = kernel.text("cluster.url()"), pids(kernel), host(kernel)
     described = kernel.run("ib::clusters::describe()")
     assert described.table.rows == [[url, "own (local)", "true", "2", ", ".join(first), *"440"]]
     assert f'<a href="{url}"' in described.displays[0]["text/html"]
     assert ask(url, "config")["flink-version"] == "1.20.3"
 
     kernel.run(START.format(2), "start")
-    assert (text(kernel, "cluster.url()"), pids(kernel)) == (url, first)
+    assert (kernel.text("cluster.url()"), pids(kernel)) == (url, first)
 
     with ThreadPoolExecutor() as pool:
-        job = pool.submit(count_words, text(kernel, "cluster.job_endpoint()?"), tmp_path, 3)
+        job = pool.submit(count_words, kernel.text("cluster.job_endpoint()?"), tmp_path, 3)
         eventually(lambda: job.done() or workers(first[0]), 300)
         assert listening(parent.children(recursive=True)) == {"127.0.0.1"}
-        logs = Path(text(kernel, "cluster.describe()?.logs.display()"))
+        logs = Path(kernel.text("cluster.describe()?.logs.display()"))
         assert sum(it.stat().st_size for it in logs.glob("tmp/jm_*/**/blob_*")) < 10e6
         psutil.Process(int(first[0])).kill()
         assert "has other settings, and running jobs" in kernel.fail(START.format(1))
@@ -131,7 +127,7 @@ def test_a_stock_flink_gets_beams_jars_and_is_left_running(kernel, stock, tmp_pa
     assert inspector.ask("clusters") == [listed | {"isDefault": True}]
 
     with ThreadPoolExecutor() as pool:
-        job = pool.submit(count_words, text(kernel, "cluster.job_endpoint()?"), tmp_path, 1)
+        job = pool.submit(count_words, kernel.text("cluster.job_endpoint()?"), tmp_path, 1)
         eventually(lambda: job.done() or workers(stock.processes[1].pid), 300)
         theirs = [psutil.Process(it.pid) for it in stock.processes]
         assert listening(theirs + parent.children()) == {"127.0.0.1"}

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from hashlib import sha256
@@ -23,6 +22,7 @@ from conversation import Kernel
 from examples import EXAMPLES, run_example
 from recording import eventually
 from services.dataflow import DataflowStandIn, Fault
+from services.loopback import free_ports
 
 PIPELINE = """let p = Pipeline::new();
 p.create(0..10_u64).map(|x| x.to_string()).write_text("gs://bucket/out/numbers");"""
@@ -138,7 +138,7 @@ def metric(name, step, tentative=False, namespace="beamcell", **value):
 
 
 def wait_for_state(kernel, state):
-    eventually(lambda: kernel.run('print!("{}", job.state());').stdout == state)
+    eventually(lambda: kernel.text("job.state()") == state)
 
 
 def test_a_job_is_followed_and_cancelled(google, kernel):
@@ -155,7 +155,7 @@ def test_a_job_is_followed_and_cancelled(google, kernel):
     for count in 3, 6:
         while len(job.messages) < count:
             job.say("BASIC", f"step {len(job.messages)}")
-        lines = kernel.run('print!("{}", job.logs()?.join("\\n"));').stdout.splitlines()
+        lines = kernel.text('job.logs()?.join("\\n")').splitlines()
         assert [it.split(" ", 1)[1] for it in lines] == [f"BASIC: step {n}" for n in range(count)]
 
     job.metrics = [
@@ -251,8 +251,7 @@ def run_on_prism(google, job, folder):
     environment.urn = "beam:env:process:v1"
     environment.payload = model.ProcessPayload(command=str(boot)).SerializeToString()
 
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    (port,) = free_ports(1)
     command = ["prism", f"-job_port={port}", "-serve_http=false"]
     variables = os.environ | google.environment()
     prism = subprocess.Popen(command, cwd=folder, env=variables, start_new_session=True)

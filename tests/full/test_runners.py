@@ -29,10 +29,6 @@ def shared(tmp_path_factory, pubsub):
         yield kernel
 
 
-def text(kernel, expression):
-    return kernel.run(f'print!("{{}}", {expression});').stdout
-
-
 def lines(folder, pattern):
     return [line for path in folder.glob(pattern) for line in path.read_text().splitlines()]
 
@@ -158,7 +154,7 @@ def test_a_windowed_count_from_kafka_goes_on_after_a_kill_until_it_is_cancelled(
     eventually(lambda: kafka.committed(topic, topic).get(1) == 200, PATIENCE)
     reply = shared.attempt("job.cancel()?; job.wait()?;")
     assert "was cancelled" in reply.error
-    assert ask(text(shared, "cluster.url()"), "overview")["jobs-running"] == 0
+    assert ask(shared.text("cluster.url()"), "overview")["jobs-running"] == 0
 
     # The messages of the open window have been committed, and are in the checkpoint.
     option = reply.stderr.split("launch it with ")[1].strip()
@@ -212,7 +208,7 @@ def test_the_other_boot_contracts_and_metrics(shared, workers):
         let metrics = p.run_on(&runner)?;
         print!("{metrics:?}");""")
     assert reply.stdout == "n: count 100, mean 50.5, from 1 to 100\nseen: 100"
-    own = text(shared, "std::process::id()")
+    own = shared.text("std::process::id()")
     assert (own in lines(shared.folder, "pids/all-*")) == ("Loopback" in workers)
 
 
@@ -235,7 +231,7 @@ def test_an_interrupt_cancels_the_job(shared):
         });""")
     reply = shared.interrupt("show!(slow, runner = &flink);", when="running")
     assert "Interrupted" in reply.error and "dashboard</a>" in str(reply.messages)
-    url = text(shared, "cluster.url()")
+    url = shared.text("cluster.url()")
 
     def latest():
         return max(ask(url, "jobs/overview")["jobs"], key=lambda it: it["start-time"])["state"]
@@ -247,7 +243,7 @@ def test_results_come_back_to_show_collect_and_sql(shared):
     shared.run('ib::options().cache_root("results"); let sold = sales(Pipeline::new());')
     table = shared.run("show!(sold, runner = &prism);").table
     assert table.names == ["shop", "cents", "at"] and "3,000 rows" in table.caption
-    assert text(shared, "collect!(sold, runner = &prism)?.height()") == "3000"
+    assert shared.text("collect!(sold, runner = &prism)?.height()") == "3000"
     query = "SELECT cents FROM sold GROUP BY cents ORDER BY cents DESC LIMIT 3"
     for name in "flink", "PrismRunner":
         reply = shared.run(f"%%beam_sql -r {name}\n{query}")

@@ -1,15 +1,14 @@
 """A standalone Flink as Apache ships it, with none of Beam's jars, on loopback."""
 
-import json
 import os
-import socket
 import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, Self
-from urllib.request import ProxyHandler, build_opener
+
+from services.loopback import fetch_json, free_ports
 
 TIMEOUT = 300
 OPENED = "lang lang.reflect net io nio text time util util.concurrent util.concurrent.atomic"
@@ -36,8 +35,7 @@ MEMORY = {
 
 def ask(url: str, path: str) -> Any:
     """Any Flink's answer to a GET."""
-    with build_opener(ProxyHandler({})).open(f"{url}/{path}", timeout=60) as answer:
-        return json.load(answer)
+    return fetch_json(f"{url}/{path}")
 
 
 class StockFlink:
@@ -71,11 +69,7 @@ class StockFlink:
             process.wait()
 
     def _configure(self) -> None:
-        with (
-            socket.create_server(("127.0.0.1", 0)) as a,
-            socket.create_server(("127.0.0.1", 0)) as b,
-        ):
-            rest, rpc = a.getsockname()[1], b.getsockname()[1]
+        rest, rpc = free_ports(2)
         self.url = f"http://127.0.0.1:{rest}"
         hosts = ["jobmanager.rpc.address", "jobmanager.bind-host", "rest.address"]
         hosts += ["rest.bind-address", "taskmanager.host", "taskmanager.bind-host"]

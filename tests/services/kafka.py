@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -17,6 +16,7 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from services.certificates import make_certificates
+from services.loopback import free_ports
 
 TIMEOUT = 120
 JVM_FLAGS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
@@ -56,7 +56,8 @@ class Broker:
         with ExitStack() as cleanup:
             self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
             cleanup.callback(self.kill)
-            self.address, self.secure_address, self._controller = _free_addresses(3)
+            addresses = [f"127.0.0.1:{port}" for port in free_ports(3)]
+            self.address, self.secure_address, self._controller = addresses
             self.ca_file, keystore = make_certificates(self.folder)
             (self.folder / "server.properties").write_text(self._properties(keystore))
             self._format_storage()
@@ -251,9 +252,3 @@ class Broker:
         if found.error:
             raise KafkaException(found.error)
         return sorted(found.partitions)
-
-
-def _free_addresses(count: int) -> list[str]:
-    with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"127.0.0.1:{it.getsockname()[1]}" for it in sockets]

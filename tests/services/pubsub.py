@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.error import HTTPError
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, Request, build_opener
+from urllib.request import Request
 
-TIMEOUT = 60
+from services.loopback import fetch_json
 
 
 @dataclass
@@ -94,8 +94,7 @@ class PubSubFake:
         headers = {"Content-Type": "application/json"}
         request = Request(f"http://{self.host}/{path}", data, headers, method=method)
         try:
-            with build_opener(ProxyHandler({})).open(request, timeout=TIMEOUT) as response:
-                return json.load(response)
+            return fetch_json(request)
         except HTTPError as failure:
             error = json.load(failure)["error"]
             raise PubSubError("{code} {status}: {message}".format(**error)) from None
