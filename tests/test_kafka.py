@@ -48,7 +48,7 @@ def test_records_come_whole_from_the_chosen_place(kafka, kernel):
     assert "no such topic" in kernel.fail(missing)
 
 
-def test_r4_the_watermark_waits_for_a_partitions_backlog_but_not_for_an_idle_one(kafka, kernel):
+def test_the_watermark_waits_for_a_partitions_backlog_but_not_for_an_idle_one(kafka, kernel):
     topic, source = new_topic(kafka, 3)
     count = 30_000
     for partition in 0, 1:
@@ -60,7 +60,7 @@ def test_r4_the_watermark_waits_for_a_partitions_backlog_but_not_for_an_idle_one
     assert "late" not in table.caption
 
 
-def test_r7_a_groups_offsets_stay_unless_it_consumes(kafka, kernel):
+def test_a_groups_offsets_stay_unless_it_consumes(kafka, kernel):
     topic, source = new_topic(kafka)
     group = uuid4().hex
     kafka.produce(topic, ["a", "b"])

@@ -43,7 +43,7 @@ def place(picture):
     return [int(number) for number in picture.stem.split("_")[-2:]]
 
 
-def test_e1_in_jupyterlab(tmp_path):
+def test_an_edit_is_followed_and_a_deletion_is_stale_in_jupyterlab(tmp_path):
     browser.chromium()
     with (
         browser.serving(["beamcell", "lab"], tmp_path, os.environ) as address,

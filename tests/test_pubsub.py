@@ -30,7 +30,7 @@ def reading(source):
     return f"let p = Pipeline::new(); let messages = p.read_pubsub({source});"
 
 
-def test_r3_one_temporary_subscription_that_goes_with_the_kernel(pubsub, project):
+def test_one_temporary_subscription_that_goes_with_the_kernel(pubsub, project):
     with project.start() as kernel:
         kernel.run(reading(f'PubSub::topic("t").project("{project.name}")'))
         kernel.run("let texts = messages.texts(); ib::recordings::record(p)?;")
@@ -43,7 +43,7 @@ def test_r3_one_temporary_subscription_that_goes_with_the_kernel(pubsub, project
     eventually(lambda: not project.temporary())
 
 
-def test_r7_a_subscription_is_mirrored_with_its_filter(pubsub, project):
+def test_a_subscription_is_mirrored_with_its_filter(pubsub, project):
     pubsub.publish(project.topic, ["backlog"])
     with project.start() as kernel:
         source = f'PubSub::subscription("{project.subscription}")'
@@ -60,7 +60,7 @@ def test_r7_a_subscription_is_mirrored_with_its_filter(pubsub, project):
     assert [it.data for it in pubsub.pull(project.subscription)] == [b"backlog", b"new"]
 
 
-def test_r6_every_acknowledged_message_survives_a_kill(pubsub, project):
+def test_every_acknowledged_message_survives_a_kill(pubsub, project):
     source = reading(f'PubSub::subscription("{project.subscription}").consume()')
     pubsub.publish(project.topic, map(str, range(600)))
     with project.start() as kernel:

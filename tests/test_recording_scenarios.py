@@ -33,7 +33,7 @@ def readers(folder):
     return len((folder / "readers").read_text())
 
 
-def test_r1_a_replay_drops_the_late_element_as_the_live_run_did(tmp_path):
+def test_a_replay_drops_the_late_element_as_the_live_run_did(tmp_path):
     append(tmp_path / "a", "1 @1", "wm 11", "100 @2", "end")
     with start(tmp_path) as kernel:
         live = kernel.run(SCRIPTED + SUMS + "show!(sums);").table
@@ -51,7 +51,7 @@ def test_r1_a_replay_drops_the_late_element_as_the_live_run_did(tmp_path):
         assert kernel.run("show!(sums);").table.values == ["2"]
 
 
-def test_r2_clearing_leaves_the_users_files(kernel):
+def test_clearing_leaves_the_users_files(kernel):
     cache = kernel.folder / "cache"
     ours = cache / "beamcell-recordings"
     cache.mkdir()
@@ -70,7 +70,7 @@ def test_r2_clearing_leaves_the_users_files(kernel):
     assert all(path.read_text() == "mine" for path in mine)
 
 
-def test_r3_an_interrupted_show_runs_again_on_the_one_reader(kernel):
+def test_an_interrupted_show_runs_again_on_the_one_reader(kernel):
     append(kernel.folder / "a", "1 @1", "2 @2")
     kernel.run(SCRIPTED + SUMS)
     first = kernel.interrupt("show!(numbers);", when="at least 2 rows")
@@ -84,7 +84,7 @@ def test_r3_an_interrupted_show_runs_again_on_the_one_reader(kernel):
     assert readers(kernel.folder) == 1
 
 
-def test_r4_an_idle_source_lets_windows_close_only_while_it_is_caught_up(kernel):
+def test_an_idle_source_lets_windows_close_only_while_it_is_caught_up(kernel):
     a, b = kernel.folder / "a", kernel.folder / "b"
     append(a, "1 @1", "wm 11")
     kernel.run(f"""{SCRIPTED}
@@ -110,7 +110,7 @@ def test_r4_an_idle_source_lets_windows_close_only_while_it_is_caught_up(kernel)
     ("option", "why"),
     [('recording_duration("1s")?', "duration limit"), ("recording_size_limit(20_000)", "size")],
 )
-def test_r5_windows_cut_short_are_marked_or_left_out(kernel, option, why):
+def test_windows_cut_short_are_marked_or_left_out(kernel, option, why):
     append(kernel.folder / "a", "1 @1", "wm 11", "5 @12", *["0 @13"] * 2000)
     kernel.run(f"ib::options().{option};{SCRIPTED}{SUMS}")
     table = kernel.run("show!(sums);").table
@@ -127,7 +127,7 @@ def test_r5_windows_cut_short_are_marked_or_left_out(kernel, option, why):
     assert kernel.run("collect!(sums, include_incomplete = true)?").table.values == ["1", "5"]
 
 
-def test_r8_each_folder_has_its_own_log_and_a_second_kernel_follows(tmp_path):
+def test_each_folder_has_its_own_log_and_a_second_kernel_follows(tmp_path):
     here, there, root = tmp_path / "here", tmp_path / "there", tmp_path / "cache"
     for folder in here, there:
         folder.mkdir()

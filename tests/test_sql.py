@@ -32,7 +32,7 @@ def refusal(kernel, query):
     return kernel.fail(f"%%beam_sql\n{query}")
 
 
-def test_q1_the_text_is_parsed_as_sql(shared):
+def test_the_text_is_parsed_as_sql(shared):
     assert rows(shared, "SELECT COUNT(*) FROM people;") == [["3"]]
     pairs = shared.run("""%%beam_sql
         -- FROM nowhere; a comment
@@ -52,7 +52,7 @@ def test_names_are_found_as_typed_or_in_any_case(shared):
     assert "did you mean `homeTown`" in refusal(shared, 'SELECT "hometown" FROM people')
 
 
-def test_q2_a_redefined_struct_has_its_new_columns(kernel):
+def test_a_redefined_struct_has_its_new_columns(kernel):
     define = """#[derive(Clone, Serialize, Deserialize)] struct {0} {{ id: i64, {1}: f64 }}
         let {2} = p.create([{0} {{ id: 1, {1}: 0.5 }}]);"""
     kernel.run("let p = Pipeline::new();")
@@ -66,7 +66,7 @@ def test_q2_a_redefined_struct_has_its_new_columns(kernel):
     assert kernel.run(query, "query").table.names == ["id", "x", "z"]
 
 
-def test_q3_errors_name_the_cause_and_point_at_it(shared):
+def test_errors_name_the_cause_and_point_at_it(shared):
     error = refusal(shared, "SELECT id\nFROM poeple")
     assert "no collection `poeple`; did you mean `people`?" in error
     assert "line 3, column 6\n    FROM poeple\n         ^^^^^^" in error
@@ -85,7 +85,7 @@ def test_q3_errors_name_the_cause_and_point_at_it(shared):
     assert not list(shared.folder.glob("*.csv"))
 
 
-def test_q4_a_chain_of_queries_compiles_nothing(kernel):
+def test_a_chain_of_queries_compiles_nothing(kernel):
     rows(kernel, "SELECT * FROM (VALUES (0), (100)) AS t (n)", "-o t0", "first")
     for step in range(1, 31):
         reply = kernel.run(f"%%time\n%%beam_sql -o t{step}\nSELECT n + 1 AS n FROM t{step - 1}")
