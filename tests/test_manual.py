@@ -1,4 +1,4 @@
-"""The manual's first pages: their cells run, their messages are real, and their names exist."""
+"""The manual: its first cells run, its messages are real, and its names and links exist."""
 
 import pkgutil
 import re
@@ -72,6 +72,23 @@ def exists(name):
     except (AttributeError, ImportError):
         return False
     return True
+
+
+def anchors(path):
+    """As GitHub makes them of headings."""
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for source in [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]:
+        for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"\s]+)', source.read_text()):
+            name, _, anchor = link.partition("#")
+            target = source.parent / name if name else source
+            if not target.exists() or anchor and anchor not in anchors(target):
+                broken.append(f"{source.name}: {link}")
+    assert broken == []
 
 
 def test_getting_started(kernel):
