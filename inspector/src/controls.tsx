@@ -25,7 +25,7 @@ const ICONS = {
   clear: 'M3 4.5h10M6.5 4.5v-2h3v2m-5 0 .5 9h6l.5-9',
 };
 
-export type IconName = keyof typeof ICONS;
+type IconName = keyof typeof ICONS;
 
 export function Icon({ name }: { name: IconName }) {
   return (
@@ -94,12 +94,17 @@ export function Empty({ title, children }: { title: string; children?: React.Rea
   );
 }
 
+/** Whether a key is JupyterLab's: Shift+Enter runs a cell, and its shortcuts have other modifiers. */
+export function isShortcut(event: KeyboardEvent | React.KeyboardEvent): boolean {
+  const runsCell = event.shiftKey && event.key === 'Enter';
+  return runsCell || event.ctrlKey || event.metaKey || event.altKey;
+}
+
 /** Runs the action of the key that was pressed, if it has one. */
 export function onKeys(actions: Record<string, () => void>) {
   return (event: React.KeyboardEvent) => {
-    const isPlain = !event.ctrlKey && !event.metaKey && !event.altKey;
     const action = actions[event.key];
-    if (action && isPlain && !(event.shiftKey && event.key === 'Enter')) {
+    if (action && !isShortcut(event)) {
       event.preventDefault();
       event.stopPropagation();
       action();

@@ -6,6 +6,7 @@ import { ReactWidget } from '@jupyterlab/ui-components';
 import type { Widget } from '@lumino/widgets';
 import * as React from 'react';
 import { Connection } from './connection';
+import { isShortcut } from './controls';
 import { DataView } from './data/DataView';
 import { oneLine } from './format';
 import { useKernel } from './hooks';
@@ -59,14 +60,7 @@ class Renderer extends ReactWidget implements IRenderMime.IRenderer {
     this.addClass('bc-output');
     // Or a letter typed on a button would be a notebook's command, such as to delete the cell.
     this.node.addEventListener('keydown', (event) => {
-      const runsCell = event.shiftKey && event.key === 'Enter';
-      if (
-        !event.ctrlKey &&
-        !event.metaKey &&
-        !event.altKey &&
-        !runsCell &&
-        event.key !== 'Escape'
-      ) {
+      if (!isShortcut(event) && event.key !== 'Escape') {
         event.stopPropagation();
       }
     });

@@ -213,7 +213,7 @@ export type Saved = Exclude<Content, { form: 'chart' }> & {
   remarks: string[];
 };
 
-export type Viewed = Subject & { viewer: string; stop?: boolean; attempt?: number };
+type Viewed = Subject & { viewer: string; stop?: boolean; attempt?: number };
 
 export interface Cluster {
   url: string;

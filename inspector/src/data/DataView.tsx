@@ -11,7 +11,7 @@ import { Filters, Search } from './Narrower';
 import { Rows, type Paging } from './Rows';
 import { useData, type Data, type Source } from './useData';
 
-export type Tab = 'Rows' | 'Overview' | 'Explore';
+type Tab = 'Rows' | 'Overview' | 'Explore';
 
 interface Props {
   title: string;

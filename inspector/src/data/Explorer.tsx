@@ -6,7 +6,7 @@ import { isNumber, oneLine } from '../format';
 import { useModule, useWidth } from '../hooks';
 import type { Chart, Column } from '../protocol';
 import { MEASURES, type Choices, type Measure } from './choices';
-import { classColour, className, marksOf } from './marks';
+import { classColour, classesOf, className, marksOf } from './marks';
 
 const loadPlot = () => import('./plot');
 
@@ -61,7 +61,7 @@ function Figure({ chart, measure }: { chart: Chart; measure: Measure }) {
     canvas.current?.replaceChildren(...(canDraw ? [plot.draw(marks, width)] : []));
   }, [plot, marks, width]);
   const { colour } = chart;
-  const classes = [...new Set(marks.marks.map((it) => it.colour))].sort((a, b) => a - b);
+  const classes = classesOf(marks.marks, 'colour');
   return (
     <figure className="bc-figure">
       <figcaption>

@@ -32,6 +32,11 @@ export interface Marks {
   notes: string[];
 }
 
+/** Those that the marks have on one channel, in order. */
+export function classesOf(marks: Mark[], channel: keyof Classes): number[] {
+  return [...new Set(marks.map((it) => it[channel]))].sort((a, b) => a - b);
+}
+
 export function className(axis: Axis, index: number): string {
   return axis.labels[index] ?? (index === axis.labels.length ? '(other)' : '(missing)');
 }

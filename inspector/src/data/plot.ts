@@ -3,7 +3,7 @@
 import * as Plot from '@observablehq/plot';
 import { figure, oneLine } from '../format';
 import type { Axis } from '../protocol';
-import { classColour, className, type Mark, type Marks } from './marks';
+import { classColour, classesOf, className, type Mark, type Marks } from './marks';
 
 const FACET_HEIGHT = 120;
 const CHAR_WIDTH = 6.5;
@@ -13,11 +13,9 @@ export function draw(
   width: number,
 ): HTMLElement | SVGElement {
   const { x, colour, facet } = chart;
-  const classes = (pick: (mark: Mark) => number) =>
-    [...new Set(marks.map(pick))].sort((a, b) => a - b);
   const names = (axis: Axis, limit: number) => (index: number) =>
     oneLine(className(axis, index), limit);
-  const facets = classes((it) => it.facet);
+  const facets = classesOf(marks, 'facet');
   const paint = (mark: Mark) => classColour(colour, mark.colour);
   const tip = (mark: Mark) => {
     const named = (axis: Axis | null, index: number) =>
@@ -42,7 +40,7 @@ export function draw(
   };
 
   if (!x.at) {
-    const order = classes((it) => it.x);
+    const order = classesOf(marks, 'x');
     if (!chart.isPoints && x.kind === 'text') {
       const size = (index: number) =>
         marks.reduce((sum, it) => sum + (it.x === index ? it.value : 0), 0);

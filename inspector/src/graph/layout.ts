@@ -11,7 +11,7 @@ export interface Place {
   height: number;
 }
 
-export interface Layout {
+interface Layout {
   width: number;
   height: number;
   /** Of the boxes and of the open composites. */
