@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import cells
@@ -15,10 +16,11 @@ import long_session
 import sql
 import streams
 import tables
+from interfaces.measure import measure as measure_interfaces
 from nexmark.measure import measure as measure_nexmark
 from report import HEADER
 
-GROUPS = {
+GROUPS: dict[str, Callable[[Path, corpus.Corpus], Iterator[object]]] = {
     "cells": cells.measure,
     "engine": engine.measure,
     "nexmark": measure_nexmark,
@@ -30,6 +32,8 @@ GROUPS = {
     "wheel": first_table.measure,
     "flink": flink.measure,
     "session": long_session.measure,
+    # Its table has other columns, so it comes last.
+    "interfaces": measure_interfaces,
 }
 
 

@@ -12,7 +12,8 @@ from uuid import uuid4
 
 import programs
 import pytest
-from conftest import REPOSITORY, libraries, skip_if_missing
+from building import HEAVY, build_beside_kernel, cargo
+from conftest import skip_if_missing
 from examples import EXAMPLES
 from exporting import assert_same_results, export, save, with_outputs
 from recording import eventually
@@ -20,8 +21,6 @@ from services.kafka import Message
 
 NAMES = sorted(it.stem for it in EXAMPLES.glob("*.ipynb"))
 WITH_RUNNERS = ["worker", "flink_at_scale", "sql_on_flink"]
-PROFILE = 'profile.release.package."*".opt-level=2'
-HEAVY = ["connectors", "files", "frames", "sql"]
 
 
 @pytest.fixture(scope="session")
@@ -42,43 +41,16 @@ def projects():
     return folder
 
 
-def cargo(project, arguments, **variables):
-    subprocess.run(["cargo", *arguments], cwd=project, env=os.environ | variables, check=True)
-
-
 def build(projects, name):
-    """Gives the program's command.
-
-    Cargo uses the polars and DataFusion that it built for the kernel, given their target folder,
-    their flags, and their packages beside the project's.
-    """
     project = projects / "beside" / name
     shutil.rmtree(project, ignore_errors=True)
     shutil.copytree(projects / name, project)
     shutil.copytree(projects / "all/runtime", project / "runtime", dirs_exist_ok=True)
-    shutil.copy(REPOSITORY / "Cargo.lock", project)
-
-    sysroot = subprocess.check_output(["rustc", "--print=sysroot"], cwd="/", text=True).strip()
-    toolchain = libraries().name.rsplit("-", 1)[0]
-    target = libraries().parent.parent / "builds" / toolchain / "target"
-    packages = [f"--package=beamcell-{it}" for it in HEAVY] + [f"--package={name}"]
-    # The runners change the features of a crate that DataFusion depends on.
-    features = [] if name in WITH_RUNNERS else ["--no-default-features"]
     # Optimizing is most of the time, and only these two compute much.
     quick = [f"beamcell-{it}" for it in HEAVY] + [name] * (
         name not in ["use_gpus", "run_inference"]
     )
-    settings = [PROFILE] + [f"profile.release.package.{it}.opt-level=0" for it in quick]
-    flags = [*packages, *features, *(f"--config={it}" for it in settings)]
-    cargo(
-        project,
-        ["build", "--release", f"--bin={name}", *flags],
-        # A build script that polars depends on runs again if this differs from the kernel's.
-        RUSTC=f"{sysroot}/bin/rustc",
-        CARGO_TARGET_DIR=str(target),
-        CARGO_ENCODED_RUSTFLAGS="-Cprefer-dynamic",
-    )
-    return ["env", f"LD_LIBRARY_PATH={libraries()}", target / "release" / name]
+    return build_beside_kernel(project, runners=name in WITH_RUNNERS, unoptimized=quick)
 
 
 def build_alone(projects, name):
