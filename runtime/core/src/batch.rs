@@ -50,6 +50,10 @@ impl dyn Elements {
         (self as &dyn Any).downcast_ref()
     }
 
+    pub fn as_rows_mut(&mut self) -> Option<&mut Vec<crate::Row>> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+
     pub fn as_data(&mut self) -> Option<&mut Vec<crate::portable::Datum>> {
         (self as &mut dyn Any).downcast_mut()
     }

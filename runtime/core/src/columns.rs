@@ -87,6 +87,31 @@ macro_rules! values {
                 }
             }
 
+            /// For values that are not nested: the first so many, in this machine's byte order.
+            fn write_raw(&self, rows: usize, out: &mut Vec<u8>) {
+                match self {
+                    $(Values::$number(all) => write_numbers(&all[..rows], <$type>::to_ne_bytes, out),)*
+                    Values::Bool(all) => write_bools(&all[..rows], out),
+                    Values::Bytes { offsets, data } => {
+                        write_numbers(&offsets[..=rows], i64::to_ne_bytes, out);
+                        out.extend_from_slice(&data[..offsets[rows] as usize]);
+                    }
+                    _ => {}
+                }
+            }
+
+            fn read_raw(&mut self, rows: usize, bytes: &mut &[u8]) {
+                match self {
+                    $(Values::$number(all) => *all = read_numbers(rows, <$type>::from_ne_bytes, bytes),)*
+                    Values::Bool(all) => *all = read_bools(rows, bytes),
+                    Values::Bytes { offsets, data } => {
+                        *offsets = read_numbers(rows + 1, i64::from_ne_bytes, bytes);
+                        *data = read_numbers(offsets[rows] as usize, u8::from_ne_bytes, bytes);
+                    }
+                    _ => {}
+                }
+            }
+
             #[inline]
             fn number(&self, row: usize) -> Token<'static> {
                 match self {
@@ -100,6 +125,28 @@ macro_rules! values {
 
 values!(I8 i8, I16 i16, I32 i32, I64 i64, I128 i128, U8 u8, U16 u16, U32 u32, U64 u64, U128 u128,
     F32 f32, F64 f64, Timestamp i64);
+
+fn write_numbers<T: Copy, const N: usize>(all: &[T], to: impl Fn(T) -> [u8; N], out: &mut Vec<u8>) {
+    out.extend(all.iter().flat_map(|&it| to(it)));
+}
+
+fn write_bools(all: &[bool], out: &mut Vec<u8>) {
+    write_numbers(all, |it| [it.into()], out);
+}
+
+fn read_numbers<T, const N: usize>(
+    count: usize,
+    from: impl Fn([u8; N]) -> T,
+    bytes: &mut &[u8],
+) -> Vec<T> {
+    let own;
+    (own, *bytes) = bytes.split_at(count * N);
+    own.as_chunks().0.iter().map(|&it| from(it)).collect()
+}
+
+fn read_bools(count: usize, bytes: &mut &[u8]) -> Vec<bool> {
+    read_numbers(count, |[byte]| byte != 0, bytes)
+}
 
 /// Named columns, all of one length.
 pub type Columns = Vec<(String, Column)>;
@@ -240,6 +287,18 @@ impl Column {
         Ok(())
     }
 
+    /// The first so many rows of a flat column, for this process to read again.
+    pub(crate) fn write_raw(&self, rows: usize, out: &mut Vec<u8>) {
+        write_bools(&self.valid[..rows], out);
+        self.values.write_raw(rows, out);
+    }
+
+    /// Replaces its rows with those that a column of its type wrote.
+    pub(crate) fn read_raw(&mut self, rows: usize, bytes: &mut &[u8]) {
+        self.valid = read_bools(rows, bytes);
+        self.values.read_raw(rows, bytes);
+    }
+
     /// A row's value, or for a list or a struct the token that opens it.
     #[inline]
     pub(crate) fn token(&self, row: usize) -> Token<'_> {
@@ -267,8 +326,16 @@ impl Column {
     /// A row as text, or `None` for a null. Stops soon after `limit` bytes.
     pub(crate) fn text(&self, row: usize, limit: usize) -> Option<String> {
         let mut out = String::new();
-        self.valid[row].then(|| self.write(row, false, limit, &mut out))?;
-        Some(out)
+        self.write_cell(row, limit, &mut out);
+        self.valid[row].then_some(out)
+    }
+
+    /// Appends that text, if there is any.
+    #[inline]
+    pub(crate) fn write_cell(&self, row: usize, limit: usize, out: &mut String) {
+        if self.valid[row] {
+            self.write(row, false, limit, out);
+        }
     }
 
     fn write(&self, row: usize, nested: bool, limit: usize, out: &mut String) {
@@ -283,7 +350,8 @@ impl Column {
             (Values::Bytes { offsets, data }, data_type) => {
                 let bytes = &data[range(offsets)];
                 let bytes = &bytes[..bytes.len().min(limit + 4)];
-                let text = String::from_utf8_lossy(bytes);
+                let whole = simdutf8::basic::from_utf8(bytes);
+                let text = whole.map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
                 return match data_type {
                     DataType::Bytes => print(Token::Bytes(bytes), out),
                     DataType::Text if nested => print(Token::Text(&text), out),

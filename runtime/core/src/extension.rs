@@ -3,7 +3,9 @@
 use crate::{Error, Result};
 use std::sync::OnceLock;
 
-pub use crate::io::extension::{Bucket, Bytes, FILES, Files, Object, ParquetFile};
+pub use crate::io::extension::{
+    Bucket, Bytes, FILES, Files, Object, ParquetFile, ParquetWriter, RowGroup,
+};
 pub mod portable {
     //! What the `portable` library adds.
     pub use crate::clusters::rest::{HTTP, Http, is_loopback};

@@ -55,9 +55,8 @@ impl Timestamp {
 
     /// RFC 3339. A date or time without an offset is in UTC.
     pub(crate) fn parse(text: &str) -> Option<Timestamp> {
-        let has_offset = text
-            .get(11..)
-            .is_some_and(|clock| clock.contains(['Z', 'z', '+', '-']));
+        let mut clock = text.bytes().skip(11).rev();
+        let has_offset = clock.any(|byte| matches!(byte, b'Z' | b'z' | b'+' | b'-'));
         let time = match has_offset {
             true => text.parse(),
             false => text

@@ -1,10 +1,11 @@
 //! Parquet and object stores. The host loads this library when a pipeline first needs either.
 
 mod bucket;
-mod parquet_file;
+mod parquet_reader;
+mod parquet_writer;
 
 use beamcell::columns::Columns;
-use beamcell::extension::{Bucket, Bytes, FILES, Files, ParquetFile};
+use beamcell::extension::{Bucket, Bytes, FILES, Files, ParquetFile, ParquetWriter};
 use beamcell::{Error, Result};
 use std::path::Path;
 use std::sync::Arc;
@@ -18,15 +19,11 @@ pub fn register() {
 
 impl Files for Formats {
     fn open_parquet(&self, file: Arc<dyn Bytes>) -> Result<Box<dyn ParquetFile>> {
-        Ok(Box::new(parquet_file::Reader::open(file)?))
+        Ok(Box::new(parquet_reader::Reader::open(file)?))
     }
 
-    fn write_parquet(
-        &self,
-        path: &Path,
-        batches: &mut dyn Iterator<Item = Result<Columns>>,
-    ) -> Result<()> {
-        parquet_file::write(path, batches)
+    fn create_parquet(&self, path: &Path, empty: Columns) -> Result<Box<dyn ParquetWriter>> {
+        Ok(Box::new(parquet_writer::Writer::create(path, empty)?))
     }
 
     fn bucket(&self, url: &str) -> Result<Arc<dyn Bucket>> {

@@ -66,6 +66,8 @@ struct Entry {
     files: u128,
     cached: Cached,
     used: Instant,
+    /// When a run last had to read it from disk.
+    missed: Option<Instant>,
 }
 
 /// By the steps that lead to the collection, so that new input replaces the old result.
@@ -119,8 +121,37 @@ pub(crate) fn put(lineage: Lineage, cached: Cached) {
         files: lineage.files,
         cached,
         used: Instant::now(),
+        missed: None,
     };
     let _dropped_outside_the_lock = ENTRIES.lock().insert(lineage.steps, entry);
+}
+
+/// For a run that is about to read an entry's `data`: the same, brought back to memory if it is worth that.
+///
+/// It displaces only what has lain unused since it was last read from disk. So collections that are used
+/// in turn, and do not all fit, never trade places.
+pub(crate) fn for_reading(lineage: Lineage, data: &Arc<Stored>) -> Arc<Stored> {
+    let is_same = |entry: &&mut Entry| Arc::ptr_eq(&entry.cached.data, data);
+    let is_worth_it = || {
+        let mut entries = ENTRIES.lock();
+        let entry = entries.get_mut(&lineage.steps).filter(is_same)?;
+        let missed = entry.missed.replace(Instant::now());
+        let unused = entries.values().filter(|it| Some(it.used) < missed);
+        let spare: u64 = unused.map(|it| it.cached.data.memory()).sum();
+        // The run's groupings need room too.
+        let fits = data.weight() <= options::read(|it| it.memory_budget) / 4;
+        Some(fits && has_room(data.weight().saturating_sub(spare)))
+    };
+    let loaded = (data.is_on_disk() && is_worth_it() == Some(true) && make_room(data.weight()))
+        .then(|| data.loaded());
+    // The run meets any failure again, and reports it.
+    let Some(Ok(loaded)) = loaded.map(|it| it.map(Arc::new)) else {
+        return data.clone();
+    };
+    if let Some(entry) = ENTRIES.lock().get_mut(&lineage.steps).filter(is_same) {
+        (entry.cached.data, entry.missed) = (loaded.clone(), None);
+    }
+    loaded
 }
 
 /// Drops every entry that is neither among `lineages` nor a part of one of those.

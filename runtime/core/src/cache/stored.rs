@@ -2,10 +2,13 @@
 
 use super::Charge;
 use super::spill::{SpillFile, Spilled, over_budget};
-use crate::Result;
 use crate::batch::{Batch, Elements};
 use crate::engine::emitter::Outlet;
+use crate::engine::failure;
+use crate::engine::job::check_interrupt;
 use crate::engine::operator::{Order, Source, Splits};
+use crate::engine::stage::map_in_parallel;
+use crate::{Error, Result, options};
 use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,14 +22,24 @@ pub(crate) struct Stored {
 enum Chunk {
     /// The data of `create`, and first rows, are not charged to the budget.
     Memory(Batch, Option<Charge>),
-    Disk(Arc<Spilled>),
+    /// With the memory that it would take.
+    Disk(Arc<Spilled>, u64),
 }
 
 impl Chunk {
     fn len(&self) -> usize {
         match self {
             Chunk::Memory(batch, _) => batch.len(),
-            Chunk::Disk(spilled) => spilled.rows,
+            Chunk::Disk(spilled, _) => spilled.rows,
+        }
+    }
+
+    /// About how much memory it takes, or would.
+    fn weight(&self) -> u64 {
+        match self {
+            Chunk::Memory(_, Some(charge)) => charge.1,
+            Chunk::Memory(batch, None) => batch.bytes(false) as u64,
+            Chunk::Disk(_, bytes) => *bytes,
         }
     }
 }
@@ -65,27 +78,56 @@ impl Stored {
     /// About how large it is, in memory and on disk together.
     pub fn bytes(&self) -> u64 {
         let bytes = |chunk: &Chunk| match chunk {
-            Chunk::Memory(_, Some(charge)) => charge.1,
-            Chunk::Memory(batch, None) => batch.bytes(false) as u64,
-            Chunk::Disk(spilled) => spilled.bytes.1,
+            Chunk::Memory(..) => chunk.weight(),
+            Chunk::Disk(spilled, _) => spilled.bytes.1,
         };
         self.chunks.iter().map(bytes).sum()
     }
 
     pub fn is_on_disk(&self) -> bool {
-        self.chunks.iter().any(|c| matches!(c, Chunk::Disk(_)))
+        self.chunks.iter().any(|c| matches!(c, Chunk::Disk(..)))
     }
 
     /// A copy that is all on disk.
     pub(super) fn spilled(&self) -> Result<Stored> {
         let file = SpillFile::default();
         let spill = |chunk: &Chunk| match chunk {
-            Chunk::Memory(batch, _) => Ok(Chunk::Disk(Arc::new(
-                file.write(&batch.stamps, &*batch.elements)?,
-            ))),
-            Chunk::Disk(spilled) => Ok(Chunk::Disk(spilled.clone())),
+            Chunk::Memory(batch, _) => {
+                let spilled = file.write(&batch.stamps, &*batch.elements)?;
+                Ok(Chunk::Disk(Arc::new(spilled), chunk.weight()))
+            }
+            Chunk::Disk(spilled, bytes) => Ok(Chunk::Disk(spilled.clone(), *bytes)),
         };
         let chunks = self.chunks.iter().map(spill).collect::<Result<_>>()?;
+        Ok(Stored::new(self.element.clone(), chunks))
+    }
+
+    /// About how much memory all of it would take.
+    pub(super) fn weight(&self) -> u64 {
+        self.chunks.iter().map(Chunk::weight).sum()
+    }
+
+    /// A copy that is all in memory.
+    pub(super) fn loaded(&self) -> Result<Stored> {
+        let load = |index: usize| {
+            check_interrupt()?;
+            let chunk = &self.chunks[index];
+            let batch = match chunk {
+                Chunk::Disk(spilled, _) => read(spilled, &*self.element)?,
+                Chunk::Memory(batch, _) => {
+                    let mut copy = batch.new_empty();
+                    copy.extend_cloned(batch, 0..batch.len());
+                    copy
+                }
+            };
+            Ok(Chunk::Memory(
+                batch,
+                Some(Charge::of_memory(chunk.weight())),
+            ))
+        };
+        // This runs the element type's own code, which may panic.
+        let load = |index| failure::catch(|| load(index)).unwrap_or(Err(Error::Interrupted));
+        let chunks = map_in_parallel(options::read(|it| it.workers), self.chunks.len(), load)?;
         Ok(Stored::new(self.element.clone(), chunks))
     }
 
@@ -96,7 +138,7 @@ impl Stored {
     pub fn with_chunk(&self, chunk: usize, work: impl FnOnce(&Batch) -> Result<()>) -> Result<()> {
         match &self.chunks[chunk] {
             Chunk::Memory(batch, _) => work(batch),
-            Chunk::Disk(spilled) => work(&read(spilled, &*self.element)?),
+            Chunk::Disk(spilled, _) => work(&read(spilled, &*self.element)?),
         }
     }
 
@@ -122,7 +164,7 @@ impl Stored {
     pub fn drain(self, mut work: impl FnMut(&mut Batch) -> Result<()>) -> Result<()> {
         self.chunks.into_iter().try_for_each(|chunk| match chunk {
             Chunk::Memory(mut batch, _) => work(&mut batch),
-            Chunk::Disk(spilled) => work(&mut read(&spilled, &*self.element)?),
+            Chunk::Disk(spilled, _) => work(&mut read(&spilled, &*self.element)?),
         })
     }
 
@@ -145,7 +187,7 @@ impl Stored {
                 }
                 let end = match chunk {
                     Chunk::Memory(..) => chunk.len().min(start + room),
-                    Chunk::Disk(_) => chunk.len(),
+                    Chunk::Disk(..) => chunk.len(),
                 };
                 room = room.saturating_sub(end - start);
                 let split = splits.last_mut().expect("one was just added");
@@ -224,7 +266,7 @@ impl StoredBuilder {
             return Ok(false);
         } else {
             match self.file.write(&batch.stamps, &*batch.elements) {
-                Ok(spilled) => Chunk::Disk(Arc::new(spilled)),
+                Ok(spilled) => Chunk::Disk(Arc::new(spilled), bytes),
                 Err(_) if !required => return Ok(false),
                 Err(cause) => return Err(over_budget(&*self.element, &cause)),
             }

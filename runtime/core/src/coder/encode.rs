@@ -2,8 +2,10 @@
 
 use super::Flat;
 use super::token::{LONG, Tag, Token};
+use crate::batch::Elements;
 use crate::{Error, Result};
 use serde::ser::{self, Serialize};
+use std::ops::Range;
 
 pub struct Encoder {
     bytes: Vec<u8>,
@@ -77,6 +79,19 @@ impl Encoder {
         self.flat.as_mut()
     }
 
+    /// Encodes these rows. `Row`s have a short way to columns.
+    pub(crate) fn put_all(&mut self, elements: &dyn Elements, rows: Range<usize>) -> Result<()> {
+        match self.flat.as_mut().zip(elements.as_rows()) {
+            Some((flat, all)) => flat.push_rows(&all[rows]),
+            None => elements.encode(rows, self),
+        }
+    }
+
+    /// About how many bytes it holds.
+    pub(crate) fn written(&self) -> usize {
+        self.flat.as_ref().map_or(self.bytes.len(), Flat::bytes)
+    }
+
     #[inline(never)]
     fn put_name(&mut self, name: &'static str) -> Result<()> {
         match &mut self.flat {
@@ -116,7 +131,7 @@ impl Encoder {
     }
 
     #[inline(never)]
-    fn put(&mut self, tag: Tag, payload: &[u8]) -> Result<()> {
+    pub(super) fn put(&mut self, tag: Tag, payload: &[u8]) -> Result<()> {
         if let Some(flat) = &mut self.flat {
             return flat.push(tag, payload);
         }

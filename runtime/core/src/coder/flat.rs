@@ -57,6 +57,22 @@ impl Flat {
         })
     }
 
+    /// With every column wanted.
+    pub fn of_all(data_type: &DataType) -> Option<Flat> {
+        let mut flat = Flat::new(data_type, &[])?;
+        flat.lanes.iter_mut().for_each(|lane| lane.is_wanted = true);
+        Some(flat)
+    }
+
+    /// About how many bytes it holds.
+    pub(super) fn bytes(&self) -> usize {
+        let bytes = |lane: &Lane| match &lane.values {
+            Values::Bytes { offsets, data } => 9 * offsets.len() + data.len(),
+            other => 9 * other.len(),
+        };
+        self.lanes.iter().map(bytes).sum()
+    }
+
     #[inline(always)]
     fn next_lane(&mut self) -> Option<&mut Lane> {
         let at = self.at;
@@ -142,12 +158,20 @@ impl Flat {
         Ok(())
     }
 
-    pub fn push_row(&mut self, row: &Row) -> Result<()> {
-        self.open()?;
-        for (name, value) in row.iter() {
-            if self.lanes.get(self.at).is_none_or(|lane| lane.name != name) {
+    pub(super) fn push_rows(&mut self, rows: &[Row]) -> Result<()> {
+        for run in rows.chunk_by(Row::shares_names_with) {
+            let names = self.lanes.iter().map(|lane| &*lane.name);
+            if !names.eq(run[0].iter().map(|column| column.0)) {
                 return unexpected();
             }
+            run.iter().try_for_each(|row| self.push_row(row))?;
+        }
+        Ok(())
+    }
+
+    fn push_row(&mut self, row: &Row) -> Result<()> {
+        self.open()?;
+        for value in row.values() {
             match value {
                 Value::Null => self.push(Tag::None, &[]),
                 Value::Bool(x) => self.push(if *x { Tag::True } else { Tag::False }, &[]),

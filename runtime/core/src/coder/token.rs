@@ -19,6 +19,17 @@ macro_rules! tokens {
         #[repr(u8)]
         pub(super) enum Tag { $($number,)* $($text,)* $($mark,)* Bytes }
 
+        impl Token<'_> {
+            pub fn write(self, out: &mut super::Encoder) -> Result<()> {
+                match self {
+                    $(Token::$number(x) => out.put(Tag::$number, &x.to_le_bytes()),)*
+                    $(Token::$text(text) => out.put(Tag::$text, text.as_bytes()),)*
+                    $(Token::$mark => out.put(Tag::$mark, &[]),)*
+                    Token::Bytes(bytes) => out.put(Tag::Bytes, bytes),
+                }
+            }
+        }
+
         impl<'a> Reader<'a> {
             #[inline]
             pub fn next(&mut self) -> Result<Token<'a>> {
@@ -175,6 +186,10 @@ impl<'a> Reader<'a> {
 fn print_scalar(token: Token<'_>, out: &mut String) -> std::fmt::Result {
     match token {
         Token::F32(x) => write!(out, "{x:?}"),
+        // Here the quicker library writes what `Debug` does.
+        Token::F64(x) if (1e-4..1e15).contains(&x.abs()) => {
+            out.write_str(zmij::Buffer::new().format_finite(x))
+        }
         Token::F64(x) => write!(out, "{x:?}"),
         Token::U128(x) => write!(out, "{x}"),
         Token::Timestamp(x) => write!(out, "{}", Timestamp::from_micros(x)),
@@ -184,7 +199,8 @@ fn print_scalar(token: Token<'_>, out: &mut String) -> std::fmt::Result {
         Token::False => out.write_str("false"),
         Token::True => out.write_str("true"),
         Token::Unit | Token::None => out.write_str("null"),
-        other => write!(out, "{}", other.integer().ok_or(std::fmt::Error)?),
+        Token::I64(x) => out.write_str(itoa::Buffer::new().format(x)),
+        other => out.write_str(itoa::Buffer::new().format(other.integer().ok_or(std::fmt::Error)?)),
     }
 }
 

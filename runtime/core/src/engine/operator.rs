@@ -35,6 +35,10 @@ pub(crate) trait Splits: Send + Sync {
     fn parquet_files(&self) -> Option<Vec<(String, Arc<dyn crate::extension::Bytes>)>> {
         None
     }
+    /// If its elements are the `Row`s of files of text: about how large those are.
+    fn text_bytes(&self) -> Option<u64> {
+        None
+    }
     /// Sends a split's elements in order. May be called again for the same split.
     fn read(&self, split: usize, out: Outlet<'_>) -> Result<()>;
 }

@@ -149,7 +149,7 @@ impl Plan {
             let work = match step.result.get() {
                 Some(_) if step.consumers.is_empty() => None,
                 Some(cached) => Some(Work::Read(
-                    cached.data.clone().splits(plan.settings.workers),
+                    cache::for_reading(step.lineage, &cached.data).splits(plan.settings.workers),
                 )),
                 None if is_needed || is_view => {
                     Some(plan.work(index, ancestor, &mut destinations)?)
@@ -226,11 +226,14 @@ impl Plan {
                     )));
                 }
                 let input = &self.steps[step.inputs[0]];
-                Work::Write(sink.begin(SinkInput {
-                    declared: input.node.element.data_type(),
-                    window: input.shape.window.clone(),
-                    is_live: self.is_live && input.shape.is_recorded,
-                })?)
+                Work::Write(
+                    sink.begin(SinkInput {
+                        declared: (self.columns(step.inputs[0]))
+                            .unwrap_or_else(|| input.node.element.data_type()),
+                        window: input.shape.window.clone(),
+                        is_live: self.is_live && input.shape.is_recorded,
+                    })?,
+                )
             }
         })
     }

@@ -51,6 +51,23 @@ pub(crate) fn in_parallel(count: usize, work: impl Fn() -> Result<()> + Sync) ->
     first.map_or(Ok(()), Err)
 }
 
+/// What `work` gives for each number below `count`, in order.
+pub(crate) fn map_in_parallel<T: Send>(
+    workers: usize,
+    count: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let results: Vec<Mutex<Option<T>>> = (0..count).map(|_| Mutex::default()).collect();
+    in_parallel(workers.min(count), || {
+        while let Some(index) = claim(&next, count) {
+            *results[index].lock() = Some(work(index)?);
+        }
+        Ok(())
+    })?;
+    Ok(results.into_iter().filter_map(Mutex::into_inner).collect())
+}
+
 impl<'a> Stage<'a> {
     pub fn new(
         plan: &'a Plan,

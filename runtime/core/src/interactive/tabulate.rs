@@ -3,7 +3,7 @@
 use crate::batch::Batch;
 use crate::cache::{Cached, Stored, StreamState};
 use crate::coder::{Encoder, Flat, Token};
-use crate::columns::{Column, Columns, columns, columns_as};
+use crate::columns::{Column, Columns, columns};
 use crate::display::{Table, TableColumn, counted};
 use crate::engine::failure::{self, Stop};
 use crate::engine::job::check_interrupt;
@@ -53,16 +53,9 @@ pub(crate) fn to_columns(
     let convert = || {
         let (data, declared) = (&result.data, result.columns.clone());
         let declared = declared.unwrap_or_else(|| data.element().data_type());
-        let mut all =
-            encoded_as(
-                data,
-                wanted.clone(),
-                &declared,
-                &|batch, rows, encoder| match encoder.as_flat().zip(batch.elements.as_rows()) {
-                    Some((flat, all)) => all[rows].iter().try_for_each(|row| flat.push_row(row)),
-                    None => batch.elements.encode(rows, encoder),
-                },
-            )?;
+        let mut all = encoded_as(data, wanted.clone(), &declared, &|batch, rows, encoder| {
+            encoder.put_all(&*batch.elements, rows)
+        })?;
         if with_window_info {
             let declared = batch::elements_of::<WindowInfo>().data_type();
             let infos = encoded_as(data, wanted, &declared, &|batch, rows, encoder| {
@@ -93,10 +86,7 @@ fn encoded_as(
 ) -> Result<Columns> {
     // A table is still drawn after an interrupt, to say where its stream stopped.
     let is_long = wanted.len() > Table::MAX_ROWS;
-    let names = columns_as(&[], declared.clone())?
-        .into_iter()
-        .map(|it| it.0);
-    if let Some(flat) = Flat::new(declared, &names.collect::<Vec<_>>()).filter(|_| is_long) {
+    if let Some(flat) = Flat::of_all(declared).filter(|_| is_long) {
         let mut encoder = Encoder::flat(flat);
         let encoded = data.for_each(wanted.clone(), |batch, rows| {
             encode(batch, rows, &mut encoder).and_then(|()| check_interrupt())

@@ -5,8 +5,8 @@ use super::extension::{Bytes, FILES, ParquetFile};
 use super::files::Files;
 use super::read::{BadRow, Rows, TableSource, match_columns};
 use crate::batch::{Batch, Elements, elements_of};
-use crate::coder::Encoder;
-use crate::columns::{Column, Columns, columns};
+use crate::coder::{Encoder, Flat};
+use crate::columns::{Column, Columns, columns_as};
 use crate::engine::emitter::Outlet;
 use crate::engine::operator::{Operator, ParDo, Source, Splits};
 use crate::graph::{self, NodeId, Transform};
@@ -38,7 +38,7 @@ fn read_rows(
     rows: Range<usize>,
     out: &mut Rows<'_>,
 ) -> Result<()> {
-    let cursor = Cursor::new(columns, &rows);
+    let cursor = Cursor::new(columns, &rows, out.element());
     for row in rows {
         out.add(
             |out| cursor.read(row, out),
@@ -240,9 +240,30 @@ impl Splits for InMemory {
     }
 }
 
-/// Holds the type that rows are read as.
 #[derive(Clone)]
-struct RowsAs(DataType);
+struct RowsAs {
+    /// The type that rows are read as.
+    wanted: DataType,
+    /// That of the last rows, which the next ones nearly always have too.
+    last: DataType,
+}
+
+impl RowsAs {
+    fn columns(&mut self, input: &Batch) -> Result<Columns> {
+        let (elements, rows) = (&*input.elements, 0..input.len());
+        if let Some(mut encoder) = Flat::of_all(&self.last).map(Encoder::flat)
+            && encoder.put_all(elements, rows.clone()).is_ok()
+            && let Some(flat) = encoder.as_flat()
+        {
+            return Ok(flat.take());
+        }
+        let mut encoder = Encoder::default();
+        elements.encode(rows, &mut encoder)?;
+        let encoded = [encoder.into_bytes()];
+        self.last = DataType::of(encoded.iter().map(Ok), &DataType::Struct(Vec::new()))?;
+        columns_as(&encoded, self.last.clone())
+    }
+}
 
 impl ParDo for RowsAs {
     fn start(self: Arc<Self>) -> Result<Box<dyn Operator>> {
@@ -252,10 +273,8 @@ impl ParDo for RowsAs {
 
 impl Operator for RowsAs {
     fn process(&mut self, input: &mut Batch, mut out: Outlet<'_>) -> Result<()> {
-        let mut encoder = Encoder::default();
-        input.elements.encode(0..input.len(), &mut encoder)?;
-        let all = columns(&[encoder.into_bytes()], &DataType::Struct(Vec::new()))?;
-        let choice = choose(&names(&all), &self.0).map_err(Error::Step)?;
+        let all = self.columns(input)?;
+        let choice = choose(&names(&all), &self.wanted).map_err(Error::Step)?;
         let mut rows = Rows::all(Outlet {
             limit: usize::MAX,
             ..out.reborrow()
@@ -285,7 +304,10 @@ impl PCollection<Row> {
         T: Element,
     {
         let element = elements_of::<T>();
-        let transform = Transform::ParDo(Arc::new(RowsAs(element.data_type())));
+        let transform = Transform::ParDo(Arc::new(RowsAs {
+            wanted: element.data_type(),
+            last: DataType::Struct(Vec::new()),
+        }));
         PCollection::new(graph::add("rows_as", &[self.node], element, transform))
     }
 }

@@ -1,13 +1,15 @@
 //! Reads a row of some columns as an element, of whatever type asks for it.
 
+use super::plain_row::{Lane, Numbering, PlainRow};
 use super::spelling;
 use crate::batch::Elements;
 use crate::coder::{Decoder, Next, Token, Tokens, Want};
 use crate::columns::{Column, Columns, Values};
 use crate::schema::DataType;
-use crate::{Error, Result};
+use crate::{Error, Result, Row, Value};
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Appends an element for each of the first `len` rows. `on_bad` is given those that are none.
 pub(crate) fn decode_rows(
@@ -17,15 +19,17 @@ pub(crate) fn decode_rows(
     on_bad: &mut dyn FnMut(usize, Error) -> Result<()>,
 ) -> Result<()> {
     let columns: Vec<_> = columns.iter().map(|it| (&*it.0, &it.1)).collect();
-    let cursor = Cursor::new(&columns, &(0..len));
+    let cursor = Cursor::new(&columns, &(0..len), out);
     (0..len).try_for_each(|row| cursor.read(row, out).or_else(|error| on_bad(row, error)))
 }
 
 /// One row, as the element type asks for it.
 pub(super) struct Cursor<'a> {
     columns: &'a [(&'a str, &'a Column)],
-    /// For each column of text, the rows' text, checked once, where that starts, and where each row does.
-    texts: Vec<Option<(&'a str, i64, &'a [i64])>>,
+    lanes: Vec<Lane<'a>>,
+    numbering: Numbering,
+    /// Set if the elements are `Row`s.
+    names: Option<Arc<Vec<String>>>,
     row: Cell<usize>,
     /// The column after the one that is being read, once the row is open.
     next: Cell<Option<usize>>,
@@ -48,17 +52,16 @@ enum Open<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(columns: &'a [(&'a str, &'a Column)], rows: &Range<usize>) -> Cursor<'a> {
-        let text = |&(_, column): &(&str, &'a Column)| match (&column.data_type, &column.values) {
-            (DataType::Text, Values::Bytes { offsets, data }) => {
-                let bytes = &data[offsets[rows.start] as usize..offsets[rows.end] as usize];
-                let text = simdutf8::basic::from_utf8(bytes).ok()?;
-                Some((text, offsets[rows.start], &offsets[..]))
-            }
-            _ => None,
-        };
+    pub fn new(
+        columns: &'a [(&'a str, &'a Column)],
+        rows: &Range<usize>,
+        element: &dyn Elements,
+    ) -> Cursor<'a> {
+        let names = || Arc::new(columns.iter().map(|it| it.0.to_owned()).collect());
         Cursor {
-            texts: columns.iter().map(text).collect(),
+            lanes: columns.iter().map(|it| Lane::new(it.1, rows)).collect(),
+            numbering: Numbering::default(),
+            names: element.as_rows().map(|_| names()),
             columns,
             row: Cell::new(0),
             next: Cell::new(None),
@@ -76,6 +79,28 @@ impl<'a> Cursor<'a> {
     /// Appends the row's element.
     #[inline]
     pub fn read(&self, row: usize, out: &mut dyn Elements) -> Result<()> {
+        if let Some(plain) = self.as_row(row) {
+            out.typed_mut().push(plain);
+            return Ok(());
+        }
+        self.numbering.read(
+            out,
+            |numbers, out| PlainRow::read(&self.lanes, numbers, row, out),
+            |out| self.read_by_name(row, out),
+        )
+    }
+
+    /// If `Row`s are wanted, and it has no list or struct.
+    #[inline]
+    fn as_row(&self, row: usize) -> Option<Row> {
+        let (names, mut values) = (self.names.clone()?, Vec::with_capacity(self.lanes.len()));
+        for lane in &self.lanes {
+            values.push(Value::of(lane.token(row))?);
+        }
+        Some(Row::of(names, values))
+    }
+
+    fn read_by_name(&self, row: usize, out: &mut dyn Elements) -> Result<()> {
         self.row.set(row);
         self.next.set(None);
         self.value.set(None);
@@ -83,11 +108,11 @@ impl<'a> Cursor<'a> {
         out.decode(&mut Decoder::of_tokens(self))
     }
 
-    /// The value that is being read, if it is not null, and not within a list or a struct.
+    /// The column that is being read, unless the value is within a list or a struct.
     #[inline]
-    fn plain(&self) -> Option<(&'a Values, usize)> {
-        let (column, row) = self.value.get()?;
-        (self.open.borrow().is_empty() && column.valid[row]).then_some((&column.values, row))
+    fn plain(&self) -> Option<(&Lane<'a>, usize)> {
+        let (_, row) = self.value.get().filter(|_| self.open.borrow().is_empty())?;
+        Some((&self.lanes[self.next.get()? - 1], row))
     }
 
     fn open(&self, column: &'a Column, row: usize, want: Want) -> Option<Token<'a>> {
@@ -120,26 +145,15 @@ impl<'a> Cursor<'a> {
 
 impl Tokens for Cursor<'_> {
     fn integer(&self) -> Option<i64> {
-        match self.plain()? {
-            (Values::I64(all), row) => Some(all[row]),
-            (Values::I32(all), row) => Some(all[row].into()),
-            (Values::U32(all), row) => Some(all[row].into()),
-            (Values::U64(all), row) => all[row].try_into().ok(),
-            _ => None,
-        }
+        self.plain().and_then(|(lane, row)| lane.integer(row))
     }
 
     fn float(&self) -> Option<f64> {
-        match self.plain()? {
-            (Values::F64(all), row) => Some(all[row]),
-            _ => None,
-        }
+        self.plain().and_then(|(lane, row)| lane.float(row))
     }
 
     fn text(&self) -> Option<&str> {
-        let (_, row) = self.plain()?;
-        let (text, start, offsets) = self.texts[self.next.get()? - 1]?;
-        text.get((offsets[row] - start) as usize..(offsets[row + 1] - start) as usize)
+        self.plain().and_then(|(lane, row)| lane.text(row))
     }
 
     fn token(&self, want: Want) -> Result<Token<'_>> {
@@ -147,6 +161,10 @@ impl Tokens for Cursor<'_> {
             self.has_names
                 .set(matches!(want, Want::Struct(_) | Want::Map | Want::Any));
             self.next.set(Some(0));
+            if let Want::Struct(fields) = want {
+                let names = self.columns.iter().map(|it| it.0);
+                self.numbering.learn(fields, names);
+            }
             if self.has_names.get() || matches!(want, Want::Tuple(_)) {
                 return Ok(Token::Struct);
             }

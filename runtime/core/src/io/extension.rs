@@ -9,12 +9,8 @@ use std::sync::Arc;
 
 pub trait Files: Sync {
     fn open_parquet(&self, file: Arc<dyn Bytes>) -> Result<Box<dyn ParquetFile>>;
-    /// There is at least one batch, and all have the same types.
-    fn write_parquet(
-        &self,
-        path: &Path,
-        batches: &mut dyn Iterator<Item = Result<Columns>>,
-    ) -> Result<()>;
+    /// `empty` has the columns, with no rows.
+    fn create_parquet(&self, path: &Path, empty: Columns) -> Result<Box<dyn ParquetWriter>>;
     /// The bucket of a URL such as `s3://bucket`.
     fn bucket(&self, url: &str) -> Result<Arc<dyn Bucket>>;
 }
@@ -37,6 +33,20 @@ pub trait ParquetFile: Send + Sync {
         each: &mut dyn FnMut(usize, Columns) -> Result<()>,
     ) -> Result<()>;
 }
+
+/// Several threads may encode row groups, which are then appended in order.
+pub trait ParquetWriter: Sync {
+    fn encode(
+        &self,
+        number: usize,
+        batches: &mut dyn Iterator<Item = Result<Columns>>,
+    ) -> Result<RowGroup>;
+    fn append(&self, group: RowGroup) -> Result<()>;
+    /// Syncs the file too.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+pub type RowGroup = Box<dyn std::any::Any + Send>;
 
 pub struct Object {
     pub key: String,

@@ -74,6 +74,10 @@ impl Splits for JsonSplits {
             .map(RowShape::data_type)
     }
 
+    fn text_bytes(&self) -> Option<u64> {
+        self.source.gives_rows().then(|| self.lines.bytes())
+    }
+
     fn read(&self, split: usize, out: Outlet<'_>) -> Result<()> {
         let shape = self.source.is_of_rows().then(|| self.shape()).transpose()?;
         let mut rows = self.source.rows(out);

@@ -3,12 +3,11 @@
 //! A plain file is divided between workers by bytes. A compressed one goes to one worker.
 
 use super::files::{Files, InputFile};
-use crate::engine::stage::{claim, in_parallel};
+use crate::engine::stage::map_in_parallel;
 use crate::{Error, Result};
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
 /// A quoted field longer than this is taken for a quote that was never closed.
 const MAX_RECORD: usize = 64 << 20;
@@ -258,22 +257,18 @@ impl Lines {
     }
 
     /// Calls `look` on every split, on all workers, and gives the results in order.
-    pub fn survey<T: Send + Sync>(
-        &self,
-        look: impl Fn(usize) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let (next, count) = (AtomicUsize::new(0), self.splits.len());
-        let results: Vec<OnceLock<T>> = self.splits.iter().map(|_| OnceLock::new()).collect();
-        in_parallel(self.workers.min(count), || {
-            while let Some(split) = claim(&next, count) {
-                let _ = results[split].set(look(split)?);
-            }
-            Ok(())
-        })?;
-        Ok(results
-            .into_iter()
-            .filter_map(OnceLock::into_inner)
-            .collect())
+    pub fn survey<T: Send>(&self, look: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+        map_in_parallel(self.workers, self.splits.len(), look)
+    }
+
+    /// About how much text the files have.
+    pub fn bytes(&self) -> u64 {
+        const USUAL_COMPRESSION: u64 = 8;
+        let bytes = |file: &Arc<InputFile>| match file.is_compressed() {
+            true => file.size * USUAL_COMPRESSION,
+            false => file.size,
+        };
+        self.files.files.iter().map(bytes).sum()
     }
 }
 

@@ -10,10 +10,13 @@ mod formats;
 mod json;
 mod lines;
 mod output;
+mod plain_row;
 mod read;
+mod shard;
 mod sink;
 mod spelling;
 mod spool;
+mod staging;
 mod text;
 
 pub(crate) use cursor::decode_rows;

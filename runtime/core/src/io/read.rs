@@ -188,6 +188,11 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// Stands for the type that rows are read as.
+    pub fn element(&self) -> &(dyn Elements + 'static) {
+        &**self.scratch.as_ref().unwrap_or(&self.out.batch.elements)
+    }
+
     /// `read` appends one element, or fails, and `describe` then says where and why.
     #[inline]
     pub fn add<E>(

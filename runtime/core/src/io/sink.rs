@@ -8,12 +8,12 @@
 use super::extension::split_url;
 use super::formats::Format;
 use super::output::Folder;
+use super::shard::Shard;
 use super::spool::{Spool, Windows};
 use crate::batch::elements_of;
 use crate::engine::holding::{Holding, Since};
 use crate::engine::operator::{Operator, ParDo, Sink, SinkInput, Transaction};
 use crate::graph::{self, NodeId, Transform};
-use crate::schema::DataType;
 use crate::{Error, Interval, Result, Timestamp};
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
@@ -102,7 +102,8 @@ impl Sink for FileSink {
         if input.is_live {
             folder.sync_parents();
         }
-        let spool = Spool::new(self.format, drafts.path().into(), self.folder.clone());
+        let (declared, dir) = (input.declared.clone(), drafts.path().into());
+        let spool = Spool::new(self.format, declared, dir, self.folder.clone());
         // Even an empty collection has its one file, unless it is in windows, of which it then has none.
         let only = input
             .window
@@ -168,20 +169,8 @@ impl Staged {
 
     /// Writes the windows' shards among the drafts, and gives their names. Only `old` may be replaced.
     fn draft(&self, mut windows: Windows, old: &BTreeSet<String>) -> Result<Vec<String>> {
-        let FileSink {
-            name,
-            suffix,
-            format,
-            ..
-        } = &self.sink;
-        let tabular = windows
-            .values()
-            .flatten()
-            .filter(|_| !matches!(format, Format::Lines(_)));
-        let data_type = DataType::of(
-            tabular.map(|chunk| self.spool.read(chunk)),
-            &self.input.declared,
-        )?;
+        let FileSink { name, suffix, .. } = &self.sink;
+        let data_type = self.spool.data_type(windows.values().flatten())?;
         // Uploads are not one step, so in a bucket no shard takes the name of an earlier run's. Nor does
         // one of a live stream, whose earlier data does not come again. Its tags sort by time, since
         // only a window's first files are sure to have all of it.
@@ -223,15 +212,12 @@ impl Staged {
                         self.folder.path(&name).display()
                     )));
                 }
-                let mut staged = chunks[shard.clone()]
-                    .iter()
-                    .map(|chunk| self.spool.read(chunk));
-                format.write(
-                    &self.drafts.path().join(&name),
-                    suffix,
-                    &data_type,
-                    &mut staged,
-                )?;
+                let shard = Shard {
+                    spool: &self.spool,
+                    chunks: &chunks[shard.clone()],
+                    data_type: &data_type,
+                };
+                shard.write(&self.drafts.path().join(&name), suffix)?;
                 new.push(name);
             }
         }

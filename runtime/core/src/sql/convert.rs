@@ -2,7 +2,7 @@
 
 use super::Frames;
 use super::extension::{Import, Table};
-use crate::batch::{Batch, Elements};
+use crate::batch::Batch;
 use crate::coder::{Encoder, Flat};
 use crate::columns::{Columns, columns, columns_as};
 use crate::engine::emitter::Outlet;
@@ -64,13 +64,6 @@ struct Gathering {
 }
 
 impl Gathering {
-    fn encode(&mut self, elements: &dyn Elements) -> Result<()> {
-        match self.encoder.as_flat().zip(elements.as_rows()) {
-            Some((flat, rows)) => rows.iter().try_for_each(|row| flat.push_row(row)),
-            None => elements.encode(0..elements.len(), &mut self.encoder),
-        }
-    }
-
     fn flush(&mut self, out: &mut Outlet<'_>) -> Result<()> {
         if self.rows == 0 {
             return Ok(());
@@ -91,12 +84,12 @@ impl Operator for Gathering {
         if self.rows + input.len() > self.step.frame_rows {
             self.flush(&mut out)?;
         }
-        let mut encoded = self.encode(&*input.elements);
+        let mut encoded = self.encoder.put_all(&*input.elements, 0..input.len());
         if encoded.is_err() && self.encoder.as_flat().is_some() {
             // The elements are not as flat as their type said.
             self.flush(&mut out)?;
             self.encoder = Encoder::default();
-            encoded = self.encode(&*input.elements);
+            encoded = self.encoder.put_all(&*input.elements, 0..input.len());
         }
         // A type that was found from its values may be several.
         if !self.step.is_observed {

@@ -121,6 +121,8 @@ impl Expansion<'_> {
                     return known;
                 }
                 self.readers.insert(lineage, self.steps.len());
+                // Its columns are kept instead, in a third of the memory.
+                self.steps[input].temporary |= text_bytes(&self.steps[input]).is_some();
                 (Transform::ParDo(convert.clone()), vec![input], lineage)
             }
             Kind::Step(transform) => {
@@ -169,9 +171,11 @@ impl Expansion<'_> {
             }
         };
         let cached = cache::get(step.lineage).filter(|_| self.recall.is_none());
+        let is_cached = cached.is_some_and(|it| it.is_whole() && !it.data.is_on_disk());
+        let is_small = |bytes| bytes <= crate::options::read(|it| it.memory_budget) / 4;
         Ok(Table {
             name: name.to_owned(),
-            is_cached: cached.is_some_and(|it| it.is_whole() && !it.data.is_on_disk()),
+            is_cached: is_cached || self.recall.is_none() && text_bytes(step).is_some_and(is_small),
             origin,
             input,
             shape,
@@ -211,6 +215,10 @@ impl Expansion<'_> {
         remember(step.lineage.part(COLUMNS), &observed);
         Ok((observed, true))
     }
+}
+
+fn text_bytes(step: &Ancestor) -> Option<u64> {
+    step.splits.as_ref()?.text_bytes()
 }
 
 fn declared(element: &(dyn Elements + 'static)) -> DataType {

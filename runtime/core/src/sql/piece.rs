@@ -15,7 +15,8 @@ use xxhash_rust::xxh3::xxh3_128;
 pub struct Table {
     pub name: String,
     pub origin: Origin,
-    /// Whether its elements are in memory. All their columns are then worth keeping for later queries.
+    /// Whether its elements are in memory, or are text that has to be parsed and would fit there. All their
+    /// columns are then worth keeping for later queries.
     pub is_cached: bool,
     pub(super) input: usize,
     pub(super) shape: Shape,

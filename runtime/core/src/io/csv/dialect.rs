@@ -168,7 +168,7 @@ pub(super) fn detect(text: &str, input: &Input, fields: &[&str]) -> Result<Diale
             .cells
             .get(index)
             .filter(|it: &&String| !it.is_empty())
-            .map(|it| crate::io::formats::unguard(it).to_owned())
+            .map(|it| super::write::unguard(it).to_owned())
     };
     let names = (0..width)
         .map(|index| name(index).unwrap_or_else(|| numbered(index)))

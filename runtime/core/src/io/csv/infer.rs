@@ -14,9 +14,19 @@ const CANDIDATES: [DataType; 4] = [
 #[derive(Clone, Copy, Default)]
 pub(super) struct Inferred(Option<[bool; 4]>);
 
+/// Whether it is a few digits with no zero before them, which fit both kinds of number.
+fn is_plain_integer(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..])
+        && text.len() <= 15
+        && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 impl Inferred {
     pub fn observe(&mut self, text: &str, ask: &dyn Fn(spelling::Question) -> Option<bool>) {
         if self.0 == Some([false; 4]) || spelling::is_missing(text) {
+            return;
+        }
+        if self.0.is_some_and(|fits| !fits[0] && !fits[3]) && is_plain_integer(text) {
             return;
         }
         let text = text.trim();
@@ -24,12 +34,12 @@ impl Inferred {
         let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
         let is_whole = digits.iter().all(u8::is_ascii_digit);
         let is_identifier =
-            matches!(digits, [b'0', b'0'..=b'9', ..] | [b'+', ..]) || text.contains(' ');
+            || matches!(digits, [b'0', b'0'..=b'9', ..] | [b'+', ..]) || digits.contains(&b' ');
         let fits = |data_type: &DataType| match data_type {
             DataType::Bool => {
                 text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false")
             }
-            DataType::I64 | DataType::F64 if is_identifier => false,
+            DataType::I64 | DataType::F64 if is_identifier() => false,
             DataType::F64 if is_whole && digits.len() > 15 => false,
             DataType::Timestamp if is_whole => false,
             _ => match spelling::read(text, data_type, ask) {

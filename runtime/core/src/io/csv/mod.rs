@@ -1,23 +1,22 @@
 //! CSV files as a source.
 
+mod cells;
 mod dialect;
 mod infer;
 mod records;
+pub(super) mod write;
 
-use super::formats::unguard;
 use super::lines::{Lines, not_utf8, read_lines};
 use super::read::{BadRow, TableSource, match_columns, plain_name};
 use super::spelling::{self, Question};
-use crate::coder::{Decoder, Next, Token, Tokens, Want};
 use crate::engine::emitter::Outlet;
 use crate::engine::operator::Splits;
 use crate::schema::DataType;
 use crate::{Error, Result};
+use cells::Layout;
 use dialect::Dialect;
 use infer::Inferred;
 use records::Records;
-use std::borrow::Cow;
-use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
@@ -263,47 +262,34 @@ impl Splits for CsvSplits {
             .map(DataType::Struct)
     }
 
+    fn text_bytes(&self) -> Option<u64> {
+        self.source.gives_rows().then(|| self.lines.bytes())
+    }
+
     fn read(&self, split: usize, out: Outlet<'_>) -> Result<()> {
-        let (fields, names) = (self.fields(split)?, &self.dialect(split)?.names);
+        let (layout, names) = (Layout::new(self, split)?, &self.dialect(split)?.names);
         let mut rows = self.source.rows(out);
         self.for_each_record(split, |record| {
-            let (cells, next) = (&record.fields[..], Cell::new(0));
-            let cells = Cells {
-                csv: self,
-                split,
-                fields: &fields,
-                cells,
-                next,
-                place: Cell::new(Place::Before),
-            };
             let read = |out: &mut dyn crate::batch::Elements| {
                 let (found, expected) = (record.fields.len(), names.len());
                 if record.is_unclosed {
-                    return Err(Error::Invalid("a quote is not closed".into()));
+                    return Err((Error::Invalid("a quote is not closed".into()), None));
                 }
                 if found < expected
                     || record.fields[expected..]
                         .iter()
                         .any(|it| !it.trim().is_empty())
                 {
-                    return Err(Error::Invalid(format!(
-                        "the row has {found} fields, and the header {expected}"
-                    )));
+                    let why = format!("the row has {found} fields, and the header {expected}");
+                    return Err((Error::Invalid(why), None));
                 }
-                out.decode(&mut Decoder::of_tokens(&cells))
+                layout.read(&record.fields, out)
             };
-            rows.add(read, |error| {
-                let column = cells
-                    .next
-                    .get()
-                    .checked_sub(1)
-                    .filter(|_| cells.place.get() != Place::After);
+            rows.add(read, |(error, column)| {
                 Ok(BadRow {
                     file: self.lines.file(split).path.display().to_string(),
                     line: record.line,
-                    column: column
-                        .and_then(|it| fields[it].2)
-                        .map_or(String::new(), |it| names[it].clone()),
+                    column: column.map_or(String::new(), |it| names[it].clone()),
                     error: error.to_string(),
                     text: record.text.into(),
                 })
@@ -311,99 +297,5 @@ impl Splits for CsvSplits {
         })?;
         rows.finish();
         Ok(())
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Place {
-    Before,
-    Within { has_names: bool },
-    After,
-}
-
-/// One record, as the element type asks for it.
-struct Cells<'a> {
-    csv: &'a CsvSplits,
-    split: usize,
-    fields: &'a [Field],
-    cells: &'a [Cow<'a, str>],
-    /// The field after the one that is being read.
-    next: Cell<usize>,
-    place: Cell<Place>,
-}
-
-impl Cells<'_> {
-    /// The text and the column of the field that is being read.
-    #[inline]
-    fn current(&self) -> Option<(&str, usize)> {
-        let column = self.fields.get(self.next.get().wrapping_sub(1))?.2?;
-        Some((&self.cells[column], column))
-    }
-}
-
-impl Tokens for Cells<'_> {
-    fn integer(&self) -> Option<i64> {
-        self.current()?.0.parse().ok()
-    }
-
-    fn float(&self) -> Option<f64> {
-        let (text, column) = self.current()?;
-        let ask = |question| self.csv.answer(self.split, column, question);
-        let value = text.parse().ok()?;
-        spelling::point_is_decimal(text, &ask).then_some(value)
-    }
-
-    fn text(&self) -> Option<&str> {
-        Some(unguard(self.current()?.0))
-    }
-
-    fn token(&self, want: Want) -> Result<Token<'_>> {
-        if self.place.get() == Place::Before {
-            let has_names = matches!(want, Want::Struct(_) | Want::Map | Want::Any);
-            self.place.set(Place::Within { has_names });
-            if has_names || matches!(want, Want::List | Want::Tuple(_)) {
-                return Ok(Token::Struct);
-            }
-            self.next.set(1);
-        }
-        let own_type = &self.fields[self.next.get() - 1].1;
-        let (text, column) = self.current().unwrap_or_default();
-        let is_missing = || {
-            if let DataType::Text = own_type {
-                text.is_empty()
-            } else {
-                spelling::is_missing(text)
-            }
-        };
-        let data_type = match want {
-            Want::Scalar(DataType::Text, _) => return Ok(Token::Text(unguard(text))),
-            Want::Scalar(data_type, _) => data_type,
-            Want::Option | Want::Any if is_missing() => return Ok(Token::None),
-            Want::Option => return Ok(Token::Some),
-            Want::Any => own_type,
-            Want::Enum(_) => &DataType::Enum,
-            _ => {
-                return Err(Error::Invalid(
-                    "a CSV field holds one value, not a list or a struct".into(),
-                ));
-            }
-        };
-        let read = spelling::read(unguard(text), data_type, &|question| {
-            self.csv.answer(self.split, column, question)
-        });
-        read.map_err(|misread| Error::Invalid(spelling::explain(misread, text, data_type)))
-    }
-
-    fn next(&self) -> Next<'_> {
-        let Some((name, ..)) = self.fields.get(self.next.get()) else {
-            self.place.set(Place::After);
-            return Next::End;
-        };
-        self.next.update(|next| next + 1);
-        if self.place.get() == (Place::Within { has_names: true }) {
-            Next::Field(name)
-        } else {
-            Next::Item
-        }
     }
 }

@@ -88,6 +88,7 @@ impl<'t> Records<'t> {
 
     fn split_quoted(&mut self) -> usize {
         let (text, bytes, mut at) = (self.rest, self.rest.as_bytes(), 0);
+        let first_ending = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
         loop {
             let mut field = Cow::Borrowed("");
             let mut is_first_part = true;
@@ -99,12 +100,17 @@ impl<'t> Records<'t> {
                 field += &text[at + usize::from(std::mem::take(&mut is_first_part))..close];
                 at = bytes.len().min(close + 1);
             }
-            let len = memchr::memchr3(self.delimiter, b'\n', b'\r', &bytes[at..]);
+            let ends = [self.delimiter, b'\n', b'\r'];
+            let len = bytes[at..]
+                .iter()
+                .position(|it| ends.iter().any(|end| end == it));
             let end = len.map_or(bytes.len(), |len| at + len);
             field += &text[at..end];
             self.fields.push(field);
             if bytes.get(end) != Some(&self.delimiter) {
-                self.next_line += count_lines(&bytes[..end]);
+                if end > first_ending {
+                    self.next_line += count_lines(&bytes[..end]);
+                }
                 return end;
             }
             at = end + 1;

@@ -1,7 +1,11 @@
 //! Elements whose columns are known only when they are read.
 
+mod shape;
+
+pub(crate) use shape::RowShape;
+
 use crate::Timestamp;
-use crate::schema::DataType;
+use crate::coder::Token;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 use std::cell::RefCell;
@@ -53,6 +57,20 @@ impl Row {
             }
         }
         self
+    }
+
+    /// There is a value for each name.
+    pub(crate) fn of(names: Arc<Vec<String>>, values: Vec<Value>) -> Row {
+        Row { names, values }
+    }
+
+    pub(crate) fn values(&self) -> &[Value] {
+        &self.values
+    }
+
+    /// Quick, and so false for some rows whose names are equal.
+    pub(crate) fn shares_names_with(&self, other: &Row) -> bool {
+        Arc::ptr_eq(&self.names, &other.names)
     }
 
     fn position(&self, name: &str) -> Option<usize> {
@@ -142,6 +160,22 @@ enum Identity<'a> {
 }
 
 impl Value {
+    /// What deserializing the token gives, if that is plain.
+    #[inline]
+    pub(crate) fn of(token: Token<'_>) -> Option<Value> {
+        Some(match token {
+            Token::None => Value::Null,
+            Token::False | Token::True => Value::Bool(token == Token::True),
+            Token::I64(x) => Value::Int(x),
+            Token::F64(x) => Value::Float(x),
+            Token::F32(x) => Value::Float(x.into()),
+            Token::Text(x) => Value::Text(x.into()),
+            Token::Timestamp(x) => Value::Timestamp(Timestamp::from_micros(x)),
+            Token::I128(_) => return None,
+            _ => Value::Int(token.integer()?.try_into().ok()?),
+        })
+    }
+
     fn identity(&self) -> (std::mem::Discriminant<Value>, Identity<'_>) {
         let identity = match self {
             Value::Null => Identity::Number(0),
@@ -311,84 +345,5 @@ impl Visitor<'_> for NextName<'_> {
             Arc::make_mut(names).splice(values.len().., [name.to_owned()]);
         }
         Ok(())
-    }
-}
-
-/// All the columns that some rows have, each with the widest type of its values.
-#[derive(Default)]
-pub(crate) struct RowShape {
-    names: Arc<Vec<String>>,
-    types: Vec<DataType>,
-    positions: std::collections::HashMap<String, usize>,
-}
-
-impl RowShape {
-    fn add(&mut self, name: &str, data_type: DataType) {
-        let index = self.positions.get(name).copied().unwrap_or_else(|| {
-            self.positions.insert(name.to_owned(), self.types.len());
-            Arc::make_mut(&mut self.names).push(name.to_owned());
-            self.types.push(DataType::Unknown);
-            self.types.len() - 1
-        });
-        if let (DataType::Unknown, _) | (DataType::I64, DataType::F64) =
-            (&self.types[index], &data_type)
-        {
-            self.types[index] = data_type;
-        }
-    }
-
-    pub fn observe(&mut self, row: &Row) {
-        for (name, value) in row.iter() {
-            self.add(
-                name,
-                match value {
-                    Value::Bool(_) => DataType::Bool,
-                    Value::Int(_) => DataType::I64,
-                    Value::Float(_) => DataType::F64,
-                    Value::Text(_) => DataType::Text,
-                    _ => DataType::Unknown,
-                },
-            );
-        }
-    }
-
-    pub fn merge(mut self, other: RowShape) -> RowShape {
-        other
-            .names
-            .iter()
-            .zip(other.types)
-            .for_each(|(name, data_type)| self.add(name, data_type));
-        self
-    }
-
-    pub fn data_type(&self) -> DataType {
-        DataType::Struct(
-            self.names
-                .iter()
-                .cloned()
-                .zip(self.types.iter().cloned())
-                .collect(),
-        )
-    }
-
-    /// Gives the row every column, and makes whole numbers floats where others in the column are.
-    pub fn conform(&self, row: &mut Row) {
-        let mut values = vec![Value::Null; self.types.len()];
-        for (name, value) in row.names.iter().zip(row.values.drain(..)) {
-            // A name that is not known came with a change to the file, after which it is read anew.
-            let Some(&index) = self.positions.get(name) else {
-                continue;
-            };
-            values[index] = match (value, &self.types[index]) {
-                (Value::Int(x), DataType::F64) if x.unsigned_abs() < 1 << 53 => {
-                    Value::Float(x as f64)
-                }
-                (value, _) => value,
-            };
-        }
-        *row = Row {
-            names: self.names.clone(),
-            values,
-        };
     }
 }

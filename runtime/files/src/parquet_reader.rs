@@ -1,30 +1,23 @@
-//! Reads and writes Parquet files.
+//! Reads Parquet files.
 
 use crate::invalid;
-use arrow_array::{RecordBatch, new_empty_array};
-use arrow_schema::Schema;
+use arrow_array::new_empty_array;
+use beamcell::Result;
 use beamcell::columns::Columns;
 use beamcell::extension::{Bytes, ParquetFile};
 use beamcell::schema::DataType;
-use beamcell::{Error, Result};
-use beamcell_arrow::{to_column, to_fields};
+use beamcell_arrow::to_column;
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
-use parquet::arrow::{ArrowWriter, ProjectionMask};
-use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
-use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{ChunkReader, Length};
-use std::fs::File;
 use std::io::Cursor;
-use std::path::Path;
 use std::sync::Arc;
 
 const BATCH_ROWS: usize = 2048;
-/// A row group is read by one worker, so a file should have several.
-const GROUP_ROWS: usize = 128 << 10;
 
 /// A file, of which some ranges have been fetched whole, each in one request.
 struct Ranges {
@@ -159,25 +152,4 @@ impl ParquetFile for Reader {
         }
         Ok(())
     }
-}
-
-pub(crate) fn write(path: &Path, batches: &mut dyn Iterator<Item = Result<Columns>>) -> Result<()> {
-    let failed = |error: ParquetError| Error::Io(format!("cannot write Parquet: {error}"));
-    let mut batches = batches.map(|columns| {
-        let (fields, arrays) = to_fields(columns?)?;
-        RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays).map_err(invalid)
-    });
-    let first = batches.next().expect("there is at least one batch")?;
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
-    let properties = properties
-        .set_max_row_group_row_count(Some(GROUP_ROWS))
-        .build();
-    let file = File::create(path).map_err(|error| failed(error.into()))?;
-    let mut writer =
-        ArrowWriter::try_new(&file, first.schema(), Some(properties)).map_err(failed)?;
-    for batch in [Ok(first)].into_iter().chain(batches) {
-        writer.write(&batch?).map_err(failed)?;
-    }
-    writer.close().map_err(failed)?;
-    file.sync_data().map_err(|error| failed(error.into()))
 }
