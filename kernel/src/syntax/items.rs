@@ -1,11 +1,12 @@
 //! A cell's items, each under the key by which a later definition replaces it.
 
+use super::scan::Scan;
 use super::{Names, Source, SyntaxError, hash, range_of, tokens_of};
 use beamcell_names::Finder;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use syn::visit::{self, Visit};
+use syn::visit::Visit;
 
 pub struct Item {
     /// Such as `Ride`, `twice!`, `Ride::total`, `impl Display for Ride` or `std::fmt::*`.
@@ -318,161 +319,4 @@ fn read_use(tree: &syn::UseTree, prefix: &str, source: &Arc<Source>, out: &mut V
     names.items.extend(root.map(String::from));
     let parts = vec![Part::Text(format!("use {path};"), range_of(tree).start)];
     out.push(item(key, ItemKind::Use, source, parts, names, &path));
-}
-
-/// What an item holds, at any depth, that needs care.
-#[derive(Default)]
-struct Scan {
-    statics: Vec<(Range<usize>, String)>,
-    types: Vec<String>,
-    projects: bool,
-    lossy: bool,
-}
-
-impl Scan {
-    /// The source in `range`, with its statics marked and `pub` added at each of `public`.
-    fn parts(&self, range: Range<usize>, public: &[usize]) -> Vec<Part> {
-        let statics = self.statics.iter().map(|(definition, declaration)| {
-            let (definition, declaration) = (definition.clone(), declaration.clone());
-            (
-                definition.clone(),
-                Part::Static {
-                    definition,
-                    declaration,
-                },
-            )
-        });
-        let public = public
-            .iter()
-            .map(|&at| (at..at, Part::Text("pub ".into(), at)));
-        let mut edits: Vec<(Range<usize>, Part)> = statics.chain(public).collect();
-        edits.sort_by_key(|edit| edit.0.start);
-        let (mut parts, mut done) = (Vec::new(), range.start);
-        for (replaced, part) in edits {
-            parts.extend([Part::Source(done..replaced.start), part]);
-            done = replaced.end;
-        }
-        parts.push(Part::Source(done..range.end));
-        parts
-    }
-}
-
-impl<'ast> Visit<'ast> for Scan {
-    fn visit_item_static(&mut self, node: &'ast syn::ItemStatic) {
-        let mut ty = (*node.ty).clone();
-        syn::visit_mut::VisitMut::visit_type_mut(&mut StaticLifetimes, &mut ty);
-        let keywords = match node.mutability {
-            syn::StaticMutability::None => "safe static",
-            _ => "static mut",
-        };
-        let (visibility, name) = (tokens_of(&node.vis), &node.ident);
-        let declaration = format!("{visibility} {keywords} {name}: {};", tokens_of(&ty));
-        self.statics.push((range_of(node), declaration));
-    }
-
-    fn visit_qself(&mut self, node: &'ast syn::QSelf) {
-        self.projects = true;
-        visit::visit_qself(self, node);
-    }
-
-    fn visit_trait_bound(&mut self, node: &'ast syn::TraitBound) {
-        self.projects = true;
-        visit::visit_trait_bound(self, node);
-    }
-
-    fn visit_type_array(&mut self, node: &'ast syn::TypeArray) {
-        self.projects |= !matches!(node.len, syn::Expr::Lit(_));
-        visit::visit_type_array(self, node);
-    }
-
-    fn visit_attribute(&mut self, node: &'ast syn::Attribute) {
-        let words = Names::in_text(&tokens_of(node)).words;
-        let has = |word: &str| words.contains(word);
-        let one_way = [
-            "skip",
-            "skip_serializing",
-            "skip_deserializing",
-            "serialize",
-            "deserialize",
-        ];
-        let is_one_way =
-            one_way.into_iter().any(has) || has("serialize_with") != has("deserialize_with");
-        self.lossy |= node.path().is_ident("serde") && is_one_way;
-    }
-
-    fn visit_item_struct(&mut self, node: &'ast syn::ItemStruct) {
-        self.types.push(node.ident.to_string());
-        visit::visit_item_struct(self, node);
-    }
-
-    fn visit_item_enum(&mut self, node: &'ast syn::ItemEnum) {
-        self.types.push(node.ident.to_string());
-        let attributes = node
-            .attrs
-            .iter()
-            .chain(node.variants.iter().flat_map(|it| &it.attrs));
-        if attributes.map(tokens_of).any(|it| it.contains("untagged")) {
-            let variants: Vec<&syn::Fields> = node.variants.iter().map(|it| &it.fields).collect();
-            self.lossy |= (1..variants.len()).any(|it| {
-                variants[..it]
-                    .iter()
-                    .any(|first| may_read(first, variants[it]))
-            });
-        }
-        visit::visit_item_enum(self, node);
-    }
-}
-
-/// Whether one untagged variant may take a later one's value. It does not if they are plainly of
-/// different kinds, such as a number and a string.
-fn may_read(first: &syn::Fields, later: &syn::Fields) -> bool {
-    let kind = |field: &syn::Field| match tokens_of(&field.ty).split(' ').next().unwrap_or_default()
-    {
-        "String" | "char" => Some("text"),
-        "bool" => Some("bool"),
-        "Vec" => Some("list"),
-        name if name.starts_with(['i', 'u', 'f']) && name.len() <= 5 => Some("number"),
-        _ => None,
-    };
-    let is_scalar = |fields: &syn::Fields| {
-        fields.len() == 1
-            && fields
-                .iter()
-                .all(|it| it.ident.is_none() && kind(it).is_some())
-    };
-    match (first, later) {
-        (syn::Fields::Named(_), syn::Fields::Named(_)) => {
-            let mut required = first
-                .iter()
-                .filter(|it| it.attrs.is_empty() && !tokens_of(&it.ty).starts_with("Option"));
-            required.all(|field| later.iter().any(|it| it.ident == field.ident))
-        }
-        (syn::Fields::Unit, other) | (other, syn::Fields::Unit) => {
-            tokens_of(other).contains("Option") || other.is_empty()
-        }
-        _ if is_scalar(first) && is_scalar(later) => {
-            first.iter().map(kind).eq(later.iter().map(kind))
-        }
-        (syn::Fields::Named(_), other) | (other, syn::Fields::Named(_)) => !is_scalar(other),
-        _ => true,
-    }
-}
-
-/// Writes out the `'static` that a definition may leave out and a declaration may not.
-struct StaticLifetimes;
-
-impl syn::visit_mut::VisitMut for StaticLifetimes {
-    fn visit_type_reference_mut(&mut self, node: &mut syn::TypeReference) {
-        node.lifetime
-            .get_or_insert_with(|| syn::parse_quote!('static));
-        self.visit_type_mut(&mut node.elem);
-    }
-
-    fn visit_type_fn_ptr_mut(&mut self, _: &mut syn::TypeFnPtr) {}
-
-    fn visit_parenthesized_generic_arguments_mut(
-        &mut self,
-        _: &mut syn::ParenthesizedGenericArguments,
-    ) {
-    }
 }

@@ -1,6 +1,8 @@
 //! Reads a cell's Rust: its items, and what each top-level statement defines and reads.
 
 mod items;
+mod lossy;
+mod scan;
 mod statements;
 
 pub use beamcell_names::Names;
