@@ -71,28 +71,6 @@ pub(super) fn generate(
     writer.out
 }
 
-impl Unit {
-    /// Whether it needs polars. Naming that library makes rustc read all of its crates.
-    pub fn needs_frames(&self) -> bool {
-        let is_polars = |text: &str| text.contains("polars");
-        self.collects()
-            || self.names.has_path("polars")
-            || self
-                .loads
-                .iter()
-                .any(|load| is_polars(load.binding.type_name()))
-            || self
-                .items
-                .iter()
-                .any(|(item, _)| item.names.has_path("polars"))
-    }
-
-    fn collects(&self) -> bool {
-        let is_own = self.items.iter().any(|(item, _)| item.key == "collect!");
-        !is_own && self.names.collects()
-    }
-}
-
 impl Writer<'_> {
     fn glue(&mut self, text: &str) {
         self.out.map.glue(text);

@@ -6,6 +6,7 @@ mod order;
 mod rebuild;
 mod run;
 mod scope;
+mod shortcuts;
 mod stale;
 mod unit;
 mod worker;

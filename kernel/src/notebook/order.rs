@@ -3,7 +3,9 @@
 //! A cell keeps the place where it first ran. If it needs what only a later cell defines, it moves
 //! to just after that cell, and the cells that depend on it move with it.
 
-use super::Notebook;
+use super::scope::{Items, is_attached};
+use super::{Notebook, Scope, Unit};
+use crate::syntax::{Item, ItemKind, Parsed};
 use std::sync::Arc;
 
 /// Positions of the other cells, in their new order.
@@ -13,9 +15,105 @@ pub struct Order {
     pub after: Vec<usize>,
 }
 
+impl Notebook {
+    /// Resolves a cell's names, and gives what it sees. `own` is its position if it has run before.
+    /// With `past_impls`, it moves after the later cells that bring traits or their `impl`s.
+    pub fn resolve(
+        &self,
+        parsed: &Arc<Parsed>,
+        own: Option<usize>,
+        past_impls: bool,
+    ) -> (Unit, Scope) {
+        let mut order = Order::unchanged(self, own);
+        if let Some(own) = own.filter(|_| past_impls) {
+            for later in order.after.clone() {
+                if self.cells[later]
+                    .run
+                    .unit
+                    .parsed
+                    .items
+                    .iter()
+                    .any(|item| brings_traits(item))
+                {
+                    order.move_after(self, own, later);
+                }
+            }
+        }
+        loop {
+            let mut scope = self.scope_of(order.before.iter().copied());
+            scope.add_items(&parsed.items);
+            let mut unit = Unit::new(self, parsed, order.clone(), &scope);
+            let mut moved = false;
+            for (name, later) in self.later_definitions(&unit, &scope) {
+                if own.is_some_and(|own| order.move_after(self, own, later)) {
+                    moved = true;
+                    break;
+                }
+                let cell = &self.cells[later].label;
+                unit.cycles.push(format!(
+                    "`{name}` is defined by {cell}, which depends on this cell"
+                ));
+            }
+            if !moved {
+                return (unit, scope);
+            }
+        }
+    }
+
+    /// The names that the unit needs and only later cells define, each with the first such cell.
+    fn later_definitions(&self, unit: &Unit, scope: &Scope) -> Vec<(String, usize)> {
+        let found: Items = unit
+            .items
+            .iter()
+            .map(|(it, _)| (it.key.clone(), it.clone()))
+            .collect();
+        let statements = unit.parsed.statements.iter().zip(&unit.inputs);
+        let unread = statements.flat_map(|(statement, inputs)| {
+            statement
+                .names
+                .values
+                .iter()
+                .filter(|name| !inputs.reads.contains_key(*name))
+        });
+        let unread: Vec<&String> = unread.filter(|name| !found.contains_key(*name)).collect();
+        let is_needed = |item: &&Arc<Item>| {
+            let is_named = unread.contains(&&item.key) || unit.names.items.contains(&item.key);
+            let in_items = unit
+                .items
+                .iter()
+                .any(|it| it.0.names.values.contains(&item.key));
+            let is_method = matches!(item.kind, ItemKind::Member { .. })
+                && is_attached(item, &found, &unit.names);
+            !scope.items.contains_key(&item.key) && (is_named || in_items || is_method)
+        };
+        let mut later = Vec::new();
+        for &index in &unit.order.after {
+            let run = &self.cells[index].run;
+            let variables = run.bindings.iter().map(|binding| &binding.name);
+            let items = run
+                .unit
+                .parsed
+                .items
+                .iter()
+                .filter(is_needed)
+                .map(|item| &item.key);
+            let names = variables.filter(|name| unread.contains(name)).chain(items);
+            later.extend(names.map(|name| (name.clone(), index)));
+        }
+        later
+    }
+}
+
+fn brings_traits(item: &Item) -> bool {
+    match &item.kind {
+        ItemKind::Type { methods, .. } => !methods.is_empty(),
+        kind => matches!(kind, ItemKind::TraitImpl { .. } | ItemKind::Use),
+    }
+}
+
 impl Order {
     /// `own` is the cell's position, if it has run before.
-    pub fn unchanged(notebook: &Notebook, own: Option<usize>) -> Order {
+    fn unchanged(notebook: &Notebook, own: Option<usize>) -> Order {
         let count = notebook.cells.len();
         let own = own.unwrap_or(count);
         Order {
@@ -25,7 +123,7 @@ impl Order {
     }
 
     /// Moves the cell after `target`. Fails, and changes nothing, if `target` depends on the cell.
-    pub fn move_after(&mut self, notebook: &Notebook, own: usize, target: usize) -> bool {
+    fn move_after(&mut self, notebook: &Notebook, own: usize, target: usize) -> bool {
         let Some(place) = self.after.iter().position(|&index| index == target) else {
             return false;
         };

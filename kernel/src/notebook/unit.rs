@@ -1,10 +1,9 @@
 //! A cell with its names resolved: all that is needed to compile it.
 
 use super::order::Order;
-use super::scope::{Items, is_attached};
+use super::scope::Items;
 use super::{Binding, Notebook, Scope, SlotState};
-use crate::syntax::{Form, Item, ItemKind, Label, Names, Parsed};
-use beamcell_wire::Kind;
+use crate::syntax::{Item, ItemKind, Label, Names, Parsed};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -63,104 +62,13 @@ pub struct Inputs {
     pub may_build: bool,
 }
 
-impl Notebook {
-    /// Resolves a cell's names, and gives what it sees. `own` is its position if it has run before.
-    /// With `past_impls`, it moves after the later cells that bring traits or their `impl`s.
-    pub fn resolve(
-        &self,
-        parsed: &Arc<Parsed>,
-        own: Option<usize>,
-        past_impls: bool,
-    ) -> (Unit, Scope) {
-        let mut order = Order::unchanged(self, own);
-        if let Some(own) = own.filter(|_| past_impls) {
-            for later in order.after.clone() {
-                if self.cells[later]
-                    .run
-                    .unit
-                    .parsed
-                    .items
-                    .iter()
-                    .any(|item| brings_traits(item))
-                {
-                    order.move_after(self, own, later);
-                }
-            }
-        }
-        loop {
-            let mut scope = self.scope_of(order.before.iter().copied());
-            scope.add_items(&parsed.items);
-            let mut unit = Unit::new(self, parsed, order.clone(), &scope);
-            let mut moved = false;
-            for (name, later) in self.later_definitions(&unit, &scope) {
-                if own.is_some_and(|own| order.move_after(self, own, later)) {
-                    moved = true;
-                    break;
-                }
-                let cell = &self.cells[later].label;
-                unit.cycles.push(format!(
-                    "`{name}` is defined by {cell}, which depends on this cell"
-                ));
-            }
-            if !moved {
-                return (unit, scope);
-            }
-        }
-    }
-
-    /// The names that the unit needs and only later cells define, each with the first such cell.
-    fn later_definitions(&self, unit: &Unit, scope: &Scope) -> Vec<(String, usize)> {
-        let found: Items = unit
-            .items
-            .iter()
-            .map(|(it, _)| (it.key.clone(), it.clone()))
-            .collect();
-        let statements = unit.parsed.statements.iter().zip(&unit.inputs);
-        let unread = statements.flat_map(|(statement, inputs)| {
-            statement
-                .names
-                .values
-                .iter()
-                .filter(|name| !inputs.reads.contains_key(*name))
-        });
-        let unread: Vec<&String> = unread.filter(|name| !found.contains_key(*name)).collect();
-        let is_needed = |item: &&Arc<Item>| {
-            let is_named = unread.contains(&&item.key) || unit.names.items.contains(&item.key);
-            let in_items = unit
-                .items
-                .iter()
-                .any(|it| it.0.names.values.contains(&item.key));
-            let is_method = matches!(item.kind, ItemKind::Member { .. })
-                && is_attached(item, &found, &unit.names);
-            !scope.items.contains_key(&item.key) && (is_named || in_items || is_method)
-        };
-        let mut later = Vec::new();
-        for &index in &unit.order.after {
-            let run = &self.cells[index].run;
-            let variables = run.bindings.iter().map(|binding| &binding.name);
-            let items = run
-                .unit
-                .parsed
-                .items
-                .iter()
-                .filter(is_needed)
-                .map(|item| &item.key);
-            let names = variables.filter(|name| unread.contains(name)).chain(items);
-            later.extend(names.map(|name| (name.clone(), index)));
-        }
-        later
-    }
-}
-
-fn brings_traits(item: &Item) -> bool {
-    match &item.kind {
-        ItemKind::Type { methods, .. } => !methods.is_empty(),
-        kind => matches!(kind, ItemKind::TraitImpl { .. } | ItemKind::Use),
-    }
-}
-
 impl Unit {
-    fn new(notebook: &Notebook, parsed: &Arc<Parsed>, order: Order, scope: &Scope) -> Unit {
+    pub(super) fn new(
+        notebook: &Notebook,
+        parsed: &Arc<Parsed>,
+        order: Order,
+        scope: &Scope,
+    ) -> Unit {
         let mut unit = Unit {
             parsed: parsed.clone(),
             order,
@@ -289,50 +197,24 @@ impl Unit {
         variables.chain(items.map(|item| &item.source.cell))
     }
 
-    /// For a cell that only shows collections and graphs, or is a query: what to do, with no compile.
-    pub fn shortcuts(&self) -> Option<Vec<beamcell_wire::Shortcut>> {
-        if !self.parsed.items.is_empty() {
-            return None;
-        }
-        let mut shortcuts = Vec::new();
-        for (index, statement) in self.parsed.statements.iter().enumerate() {
-            if let Form::Sql(sql) = &statement.form {
-                shortcuts.push(beamcell_wire::Shortcut {
-                    statement: index,
-                    loads: (0..self.loads.len()).collect(),
-                    n: None,
-                    is_result: true,
-                    sql: Some(sql.clone()),
-                });
-                continue;
-            }
-            let is_macro = statement.names.items.contains("show!");
-            let (variables, n, draws) = match &statement.form {
-                Form::Show { variables, n } => (&variables[..], *n, false),
-                Form::ShowGraph(variable) => (std::slice::from_ref(variable), None, true),
-                _ => return None,
-            };
-            let load = |name: &String| {
-                let &Read::Load(load) = self.inputs[index].reads.get(name)? else {
-                    return None;
-                };
-                match self.loads[load].binding.kind {
-                    Kind::Collection if !draws => Some(load),
-                    Kind::Pipeline(_) if !is_macro => Some(load),
-                    _ => None,
-                }
-            };
-            if self.inputs[index].items.contains_key("show!") {
-                return None;
-            }
-            shortcuts.push(beamcell_wire::Shortcut {
-                statement: index,
-                loads: variables.iter().map(load).collect::<Option<_>>()?,
-                n,
-                is_result: !is_macro && !draws,
-                sql: None,
-            });
-        }
-        Some(shortcuts)
+    /// Whether it needs polars. Naming that library makes rustc read all of its crates.
+    pub fn needs_frames(&self) -> bool {
+        let is_polars = |text: &str| text.contains("polars");
+        self.collects()
+            || self.names.has_path("polars")
+            || self
+                .loads
+                .iter()
+                .any(|load| is_polars(load.binding.type_name()))
+            || self
+                .items
+                .iter()
+                .any(|(item, _)| item.names.has_path("polars"))
+    }
+
+    /// Whether it uses Beamcell's `collect!`.
+    pub fn collects(&self) -> bool {
+        let is_own = self.items.iter().any(|(item, _)| item.key == "collect!");
+        !is_own && self.names.collects()
     }
 }
