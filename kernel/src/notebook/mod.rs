@@ -9,12 +9,14 @@ mod scope;
 mod shortcuts;
 mod stale;
 mod unit;
+mod values;
 mod worker;
 
 pub use run::{Binding, Run, Snapshot};
 pub use scope::{Scope, module_of};
 pub use stale::Staleness;
 pub use unit::{Load, Read, Unit};
+pub use values::outputs_of;
 
 use crate::syntax::{self, Item, Label, Source};
 use beamcell_wire::{Kind, RunId, Slot, Sync};
@@ -30,7 +32,7 @@ pub struct Cell {
 
 /// What the host holds for a variable.
 #[derive(Clone)]
-pub enum SlotState {
+enum SlotState {
     /// The version counts changes in place, to a value that cannot be cloned.
     Held {
         version: u64,
@@ -42,7 +44,7 @@ pub enum SlotState {
 
 pub struct Notebook {
     pub cells: Vec<Cell>,
-    pub slots: HashMap<Slot, SlotState>,
+    slots: HashMap<Slot, SlotState>,
     /// What every cell sees: the prelude, and the crates added with `:dep`.
     base: Scope,
     last_id: u64,

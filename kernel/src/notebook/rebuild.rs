@@ -2,36 +2,13 @@
 //!
 //! Nothing else runs again, so files are not written twice and nothing is printed twice.
 
-use super::{Notebook, Read, Run, SlotState, Unit};
+use super::{Notebook, Read, Run, Unit};
 use crate::compile::Rebuild;
 use crate::syntax::{Form, Names};
 use beamcell_wire as wire;
 use std::collections::BTreeSet;
 
 impl Notebook {
-    /// The loads whose values went with the host.
-    pub fn lost_loads(&self, unit: &Unit) -> Vec<usize> {
-        let is_lost = |&load: &usize| !self.is_held(&unit.loads[load].binding);
-        (0..unit.loads.len()).filter(is_lost).collect()
-    }
-
-    fn is_held(&self, binding: &super::Binding) -> bool {
-        matches!(self.slots.get(&binding.slot), Some(SlotState::Held { .. }))
-    }
-
-    pub fn wire_loads(&self, unit: &Unit) -> Vec<wire::Load> {
-        let bindings = unit.loads.iter().map(|load| &load.binding);
-        let load = |binding: &std::sync::Arc<super::Binding>| wire::Load {
-            slot: binding.slot,
-            name: binding.name.clone(),
-            saved: (!self.is_held(binding))
-                .then(|| binding.snapshot.clone())
-                .flatten(),
-            changed: None,
-        };
-        bindings.map(load).collect()
-    }
-
     /// The request that runs a part of the cell again, and the loads that are read from snapshots. The
     /// host has the values that it has not lost, and a worker only those that it has made.
     pub fn replay(&self, run: &Run, rebuild: &Rebuild, is_worker: bool) -> (wire::Run, Vec<usize>) {

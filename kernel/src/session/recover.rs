@@ -4,7 +4,6 @@ use super::backend::Status;
 use super::{Outcome, Session};
 use crate::compile::Program;
 use crate::jupyter::Stream;
-use crate::notebook::SlotState;
 
 impl Session {
     /// Rebuilds what can be rebuilt, and says what came back and what did not.
@@ -76,18 +75,7 @@ impl Session {
             if let Some(failure) = &finished.failure {
                 return Err(self.describe(failure));
             }
-            for binding in &self.notebook.cells[index].run.bindings {
-                if finished
-                    .stored
-                    .iter()
-                    .any(|stored| stored.0 == binding.slot)
-                {
-                    let held = SlotState::Held {
-                        version: binding.version,
-                    };
-                    self.notebook.slots.insert(binding.slot, held);
-                }
-            }
+            self.notebook.note_rebuilt(index, &finished);
         }
         self.notebook.cells[index].run.is_incomplete = !is_whole;
         Ok(())

@@ -1,13 +1,12 @@
 //! Runs a cell's Rust: resolve, compile, run, and commit if it succeeded.
 
 use super::{CellError, Outcome, Session, backend};
-use crate::compile::{Built, CompileError, Program, Unkept, render_syntax_error, tidy};
+use crate::compile::{Built, CompileError, Program, render_syntax_error};
 use crate::jupyter::Stream;
-use crate::notebook::{Binding, Cell, Read, Run, Scope, SlotState, Staleness, Unit};
+use crate::notebook::{Cell, Run, Scope, Staleness, Unit, outputs_of};
 use crate::setup::libraries::Part;
-use crate::syntax::{self, Form, Parsed, Source};
-use beamcell_wire::{self as wire, Finished, Kind, Reply, Request, RunId, Store};
-use std::collections::HashMap;
+use crate::syntax::{self, Parsed, Source};
+use beamcell_wire::{self as wire, Finished, Kind, Reply, Request, RunId};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -69,8 +68,8 @@ impl Session {
             stale: staleness.messages(),
             lossy_types: self.notebook.lossy_types(&run.unit),
             source_code: run.unit.source_code.clone(),
-            loads: self.loads(&run.unit, &built, &scope),
-            stores: self.stores(&run.unit, &built, &scope),
+            loads: self.notebook.loads(&run.unit, &built, &scope),
+            stores: self.notebook.stores(&run.unit, &built, &scope),
             snapshots: run
                 .snapshots
                 .iter()
@@ -78,24 +77,15 @@ impl Session {
                 .collect(),
             shortcuts,
         };
-        let mut outputs: Vec<(Read, Store)> = Vec::new();
-        outputs.extend(
-            (request.loads.iter().enumerate())
-                .filter_map(|(i, it)| Some((Read::Load(i), it.changed?))),
-        );
-        outputs.extend(
-            request
-                .stores
-                .iter()
-                .enumerate()
-                .map(|(i, &it)| (Read::Local(i), it)),
-        );
+        let outputs = outputs_of(&request);
         self.backend()?.compiler.loading(&mut built);
         let mut finished = self.run_on_host(request, &run.unit, Some(&run))?;
 
         let failure = finished.failure.take();
         if failure.is_none() {
-            run.bindings = self.bind(&run, &built, &scope, &outputs, &mut finished);
+            run.bindings = self
+                .notebook
+                .bind(&run, &built, &scope, &outputs, &mut finished);
             for (index, bytes) in std::mem::take(&mut finished.snapshots) {
                 run.snapshots[index].bytes = Some(bytes);
             }
@@ -205,37 +195,6 @@ impl Session {
         }
     }
 
-    fn loads(&mut self, unit: &Unit, built: &Built, scope: &Scope) -> Vec<wire::Load> {
-        let mut loads = self.notebook.wire_loads(unit);
-        for &index in built
-            .changed
-            .iter()
-            .filter(|it| !built.fixes.moved.contains(it))
-        {
-            let binding = &unit.loads[index].binding;
-            loads[index].changed = Some(Store {
-                slot: if binding.kind == Kind::Unique {
-                    binding.slot
-                } else {
-                    self.notebook.next_id()
-                },
-                snapshot: scope.round_trips(binding.type_name()),
-            });
-        }
-        loads
-    }
-
-    fn stores(&mut self, unit: &Unit, built: &Built, scope: &Scope) -> Vec<Store> {
-        let store = |local| Store {
-            slot: self.notebook.next_id(),
-            snapshot: built
-                .local_types
-                .get(&local)
-                .is_some_and(|name| scope.round_trips(name)),
-        };
-        (0..unit.locals.len()).map(store).collect()
-    }
-
     /// Runs the request, and notes what it did to the values that it loaded, even if it failed.
     pub(super) fn run_on_host(
         &mut self,
@@ -243,7 +202,6 @@ impl Session {
         unit: &Unit,
         running: Option<&Run>,
     ) -> Outcome<Finished> {
-        let cell = &unit.parsed.source.cell;
         let restored: Vec<bool> = request
             .loads
             .iter()
@@ -266,103 +224,8 @@ impl Session {
         };
         let stuck = &mut self.backend()?.stuck;
         *stuck = finished.stuck && (*stuck || finished.failure.is_some());
-        for (index, binding) in unit.loads.iter().map(|load| &load.binding).enumerate() {
-            let version = match self.notebook.slots.get(&binding.slot) {
-                Some(&SlotState::Held { version }) => version,
-                _ if restored[index] => binding.version,
-                _ => continue,
-            };
-            let state = if finished
-                .stored
-                .iter()
-                .any(|stored| stored.0 == binding.slot)
-            {
-                SlotState::Held {
-                    version: version + 1,
-                }
-            } else if !finished.consumed.contains(&index) {
-                SlotState::Held { version }
-            } else if binding.snapshot.is_some() {
-                SlotState::Lost
-            } else {
-                SlotState::MovedBy(cell.clone())
-            };
-            self.notebook.slots.insert(binding.slot, state);
-        }
+        self.notebook.note_effects(unit, &restored, &finished);
         Ok(finished)
-    }
-
-    /// The variables that a successful run defines.
-    fn bind(
-        &mut self,
-        run: &Run,
-        built: &Built,
-        scope: &Scope,
-        outputs: &[(Read, Store)],
-        finished: &mut Finished,
-    ) -> Vec<Arc<Binding>> {
-        let mut stored: HashMap<_, _> = finished.stored.drain(..).collect();
-        let mut bindings = Vec::new();
-        for &(output, Store { slot, .. }) in outputs {
-            let (name, mutable, type_name) = match output {
-                Read::Load(load) => {
-                    let old = &run.unit.loads[load].binding;
-                    (&old.name, true, old.type_name.clone())
-                }
-                Read::Local(local) if run.unit.locals[local].is_last => {
-                    let unkept = built
-                        .fixes
-                        .unkept
-                        .get(&local)
-                        .copied()
-                        .unwrap_or(Unkept::Moved);
-                    let type_name = built
-                        .local_types
-                        .get(&local)
-                        .ok_or(unkept.explain().to_owned());
-                    let local = &run.unit.locals[local];
-                    (
-                        &local.name,
-                        local.mutable,
-                        type_name.and_then(|name| nameable(name)),
-                    )
-                }
-                Read::Local(_) => continue,
-            };
-            let (type_name, value) = match stored.remove(&slot) {
-                Some(value) => (type_name, value),
-                None => (
-                    type_name.and(Err("has no value: the cell returned early".into())),
-                    Default::default(),
-                ),
-            };
-            let statement = run.definers[&output];
-            let is_closure = matches!(run.unit.parsed.statements[statement].form, Form::Closure(_));
-            let state = self
-                .notebook
-                .slots
-                .entry(slot)
-                .or_insert(SlotState::Held { version: 0 });
-            bindings.push(Arc::new(Binding {
-                name: name.clone(),
-                cell: run.unit.parsed.source.cell.clone(),
-                run: run.id,
-                identity: run.identities[statement].filter(|_| is_closure && !mutable),
-                statement,
-                fingerprints: scope.fingerprints_in(type_name.as_deref().unwrap_or_default()),
-                version: if let SlotState::Held { version } = state {
-                    *version
-                } else {
-                    0
-                },
-                kind: value.kind,
-                snapshot: value.snapshot,
-                mutable,
-                type_name,
-                slot,
-            }));
-        }
-        bindings
     }
 
     pub(super) fn describe(&self, failure: &wire::Failure) -> CellError {
@@ -378,20 +241,5 @@ impl Session {
             true => CellError::interrupted(),
             false => CellError::new(&failure.name, backend.maps.translate(&failure.message)),
         }
-    }
-}
-
-/// The type, or why another cell cannot write it.
-fn nameable(type_name: &str) -> Result<String, String> {
-    match ["{", "impl ", "__run"]
-        .iter()
-        .any(|mark| type_name.contains(mark))
-    {
-        false => Ok(type_name.to_owned()),
-        true => Err(format!(
-            "has the type `{}`, which other cells cannot name; \
-             `collect()` it, or give it a `Box<dyn ..>` or `fn(..)` type",
-            tidy(type_name.split(['@']).next().unwrap_or_default())
-        )),
     }
 }
