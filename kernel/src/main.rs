@@ -12,7 +12,7 @@ mod syntax;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use setup::install::Location;
-use setup::libraries::{Libraries, Part};
+use setup::{Libraries, Part};
 use std::path::PathBuf;
 use std::process::ExitCode;
 

@@ -202,7 +202,7 @@ impl Analyzer {
 
     fn start(
         &self,
-        libraries: &crate::setup::libraries::Libraries,
+        libraries: &crate::setup::Libraries,
     ) -> Result<Sender<(Question, Sender<Answer>)>> {
         let workspace = &self.shared.workspace;
         let dir = workspace.dir.join("analyzer");

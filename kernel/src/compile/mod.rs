@@ -18,7 +18,7 @@ pub use fixes::{Fixes, Unkept};
 pub use source_map::{SourceMaps, tidy};
 
 use crate::notebook::Unit;
-use crate::setup::libraries::Libraries;
+use crate::setup::Libraries;
 use crate::syntax::{Item, ItemKind, Source, hash};
 use anyhow::{Context, Result, anyhow};
 use diagnostics::Diagnostic;

@@ -4,8 +4,7 @@
 //! not compiled again after a restart. The lock on one goes when its kernel does, however it ends.
 
 use super::wrapper;
-use crate::setup::Home;
-use crate::setup::libraries::Libraries;
+use crate::setup::{Home, Libraries};
 use anyhow::{Context, Result, anyhow};
 use evcxr::EvalContext;
 use std::ffi::OsString;

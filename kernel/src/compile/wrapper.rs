@@ -3,7 +3,7 @@
 //! The prebuilt libraries stay out of the cell's Cargo graph, where any `:dep` could change their
 //! features and rebuild them. They are passed to rustc here instead.
 
-use crate::setup::libraries::Libraries;
+use crate::setup::Libraries;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

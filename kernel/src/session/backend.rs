@@ -4,7 +4,7 @@ use super::host::{Gone, Host};
 use super::{CellError, Shared};
 use crate::compile::workspace::in_folder;
 use crate::compile::{Compiler, SourceMaps, wrapper};
-use crate::setup::libraries::{Libraries, Part};
+use crate::setup::{Libraries, Part};
 use anyhow::{Context, Result, ensure};
 use beamcell_wire::{Output, Reply, Request, SOCKET};
 use std::fs::{self, File};

@@ -4,7 +4,7 @@ use super::Shared;
 use super::printed::Printed;
 use crate::compile::SourceMaps;
 use crate::jupyter::Stream;
-use crate::setup::libraries::{Libraries, Part};
+use crate::setup::{Libraries, Part};
 use beamcell_wire::{self as wire, Event, Reply, Request};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use parking_lot::Mutex;

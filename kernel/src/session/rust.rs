@@ -4,7 +4,7 @@ use super::{CellError, Outcome, Session, backend};
 use crate::compile::{Built, CompileError, Program, render_syntax_error};
 use crate::jupyter::Stream;
 use crate::notebook::{Cell, Run, Scope, Staleness, Unit, outputs_of};
-use crate::setup::libraries::Part;
+use crate::setup::Part;
 use crate::syntax::{self, Parsed, Source};
 use beamcell_wire::{self as wire, Finished, Kind, Reply, Request, RunId};
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use super::{CellError, Outcome, Session, backend};
 use crate::compile::{Program, Rebuild};
 use crate::notebook::Run;
-use crate::setup::libraries::Part;
+use crate::setup::Part;
 use anyhow::{Context, Result};
 use beamcell_wire::{self as wire, Replay, WorkerFiles, WorkerWish};
 use std::collections::HashSet;

@@ -1,8 +1,7 @@
 //! `beamcell doctor`: what is there, what is missing, and how to get it.
 
-use super::libraries::{Libraries, Part};
 use super::package::Package;
-use super::{Home, extension, install, lab};
+use super::{Home, Libraries, Part, extension, install, lab};
 use anyhow::{Result, ensure};
 use std::path::Path;
 

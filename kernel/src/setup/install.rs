@@ -1,8 +1,7 @@
 //! `beamcell install` and `beamcell uninstall`.
 
-use super::libraries::{Libraries, Part};
 use super::package::Package;
-use super::{HOME_VARIABLE, Home, extension, sources};
+use super::{HOME_VARIABLE, Home, Libraries, Part, extension, sources};
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeSet;

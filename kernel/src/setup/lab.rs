@@ -1,9 +1,8 @@
 //! `beamcell lab`: from nothing to an example notebook in JupyterLab.
 
 use super::install::{self, Location};
-use super::libraries::{Libraries, Part};
 use super::package::Package;
-use super::{Home, sources};
+use super::{Home, Libraries, Part, sources};
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use std::fs;

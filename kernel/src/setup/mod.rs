@@ -1,5 +1,6 @@
 //! Everything that has to be in place before a cell can run.
 
+mod build;
 pub mod doctor;
 mod extension;
 pub mod install;
@@ -10,6 +11,9 @@ mod part;
 pub mod sources;
 pub mod stage;
 pub mod toolchain;
+
+pub use libraries::Libraries;
+pub use part::Part;
 
 use anyhow::{Context, Result};
 use std::path::PathBuf;

@@ -1,8 +1,7 @@
 //! `beamcell stage`: lays out a package's files, for the wheel's build to pack.
 
-use super::libraries::{self, Libraries, Part};
 use super::package::Package;
-use super::{Home, extension, install, lab, sources};
+use super::{Home, Libraries, Part, extension, install, lab, libraries, sources};
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeSet;
 use std::fs;
