@@ -1,18 +1,19 @@
 //! The compiler and the host, which start together, and the libraries that both need.
 
 use super::host::{Gone, Host};
+use super::status::Status;
 use super::{CellError, Shared};
 use crate::compile::workspace::in_folder;
 use crate::compile::{Compiler, SourceMaps, wrapper};
 use crate::setup::{Libraries, Part};
 use anyhow::{Context, Result, ensure};
-use beamcell_wire::{Output, Reply, Request, SOCKET};
+use beamcell_wire::{Reply, Request, SOCKET};
 use std::fs::{self, File};
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::CommandExt;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(super) struct Backend {
     shared: Arc<Shared>,
@@ -24,44 +25,6 @@ pub(super) struct Backend {
     pub host: Host,
     /// Whether an interrupted step has still not returned.
     pub stuck: bool,
-}
-
-/// A line of progress under the cell, which goes when this is dropped.
-pub(super) struct Status<'a> {
-    shared: &'a Shared,
-    id: String,
-    shown: Option<(String, Instant)>,
-}
-
-impl<'a> Status<'a> {
-    pub fn new(shared: &'a Shared) -> Status<'a> {
-        let id = uuid::Uuid::new_v4().to_string();
-        Status {
-            shared,
-            id,
-            shown: None,
-        }
-    }
-
-    pub fn show(&mut self, text: &str) {
-        let is_due = |(old, at): &(String, Instant)| old != text && at.elapsed().as_millis() > 250;
-        if !text.is_empty() && self.shown.as_ref().is_none_or(is_due) {
-            self.shown = Some((text.to_owned(), Instant::now()));
-            let output = Output {
-                text: text.to_owned(),
-                ..Output::default()
-            };
-            self.shared.outputs.display_live(&self.id, output);
-        }
-    }
-}
-
-impl Drop for Status<'_> {
-    fn drop(&mut self) {
-        self.shared
-            .outputs
-            .display_live(&self.id, Output::default());
-    }
 }
 
 /// Waits for a part of the libraries. The build goes on after an interrupt or a restart.

@@ -10,6 +10,7 @@ mod printed;
 mod recover;
 mod rust;
 mod sql;
+mod status;
 mod worker;
 
 pub use error::CellError;

@@ -1,6 +1,6 @@
 //! Builds the graph again after the host died, from only the statements that built it.
 
-use super::backend::Status;
+use super::status::Status;
 use super::{Outcome, Session};
 use crate::compile::Program;
 use crate::jupyter::Stream;
