@@ -3,6 +3,7 @@
 mod analyzer;
 mod compile;
 mod export;
+mod files;
 mod jupyter;
 mod notebook;
 mod session;

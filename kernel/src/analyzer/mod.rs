@@ -10,7 +10,7 @@ pub use server::serve;
 use crate::compile::tidy;
 use crate::notebook::Scope;
 use crate::session::{Session, Shared};
-use crate::syntax::Part;
+use crate::setup::Libraries;
 use anyhow::{Context, Result};
 use beamcell_wire as wire;
 use serde::{Deserialize, Serialize};
@@ -200,10 +200,7 @@ impl Analyzer {
         answer.ok()
     }
 
-    fn start(
-        &self,
-        libraries: &crate::setup::Libraries,
-    ) -> Result<Sender<(Question, Sender<Answer>)>> {
+    fn start(&self, libraries: &Libraries) -> Result<Sender<(Question, Sender<Answer>)>> {
         let workspace = &self.shared.workspace;
         let dir = workspace.dir.join("analyzer");
         std::fs::create_dir_all(&dir)?;
@@ -255,19 +252,7 @@ impl Analyzer {
 
 /// The notebook's items and variables, as Rust to put before a cell.
 fn context(scope: &Scope) -> String {
-    let mut context = String::new();
-    for item in scope.items.values() {
-        for part in &item.parts {
-            context += match part {
-                Part::Source(range)
-                | Part::Static {
-                    definition: range, ..
-                } => &item.source.text[range.clone()],
-                Part::Text(text, _) => text,
-            };
-        }
-        context.push('\n');
-    }
+    let mut context: String = scope.items.values().map(|it| it.text() + "\n").collect();
     for (name, binding) in scope.variables.iter().filter(|it| it.1.type_name.is_ok()) {
         let mut type_name = binding.type_name().to_owned();
         for (_, fingerprint) in &binding.fingerprints {

@@ -94,14 +94,8 @@ impl Writer<'_> {
                 let module = module_of(*fingerprint);
                 self.glue(&format!("mod {module} {{ use super::*;\n"));
                 self.item(item, *fingerprint);
-                let at = item.parts.iter().find_map(|part| match part {
-                    Part::Source(range) => Some(range.start),
-                    _ => None,
-                });
                 let import = format!("\n}} use {module}::{};", item.key);
-                self.out
-                    .map
-                    .stand_in(&item.source, at.unwrap_or(0), &import);
+                self.out.map.stand_in(&item.source, item.start(), &import);
             } else {
                 self.item(item, *fingerprint);
             }

@@ -104,10 +104,7 @@ impl SourceMap {
             .sum();
         let (within, _) = self.text[start..].char_indices().nth(column - 1)?;
         let (source, offset) = self.place(start + within)?;
-        let line = source.text[..source.text.floor_char_boundary(offset)]
-            .matches('\n')
-            .count();
-        Some(format!("{}, line {}", source.cell, line + 1))
+        Some(format!("{}, line {}", source.cell, source.line_at(offset)))
     }
 }
 

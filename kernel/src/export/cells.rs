@@ -99,7 +99,7 @@ impl Notebook {
         let (text, cell) = (rust, label.clone());
         let source = Arc::new(Source { text, cell });
         let parsed = syntax::parse(&source).map_err(|error| {
-            let line = 1 + source.text[..error.range.start].matches('\n').count();
+            let line = source.line_at(error.range.start);
             anyhow!("line {line}: {}", error.message)
         })?;
         self.scope.add_items(&parsed.items);

@@ -2,7 +2,8 @@
 
 use super::cells::Notebook;
 use super::folder::Files;
-use super::{note, read_text};
+use super::note;
+use crate::files::read_text;
 use crate::session::{BUILT_IN, local_crate};
 use anyhow::{Context, Result};
 use beamcell_magics::Magic;

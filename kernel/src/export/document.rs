@@ -1,6 +1,7 @@
 //! The cells of a notebook, or of the script that nbconvert made of one.
 
-use super::{read_text, script};
+use super::script;
+use crate::files::read_text;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use std::path::Path;

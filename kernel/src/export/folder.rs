@@ -1,5 +1,6 @@
 //! Writes the project. It replaces and removes only what an earlier export wrote and nobody has changed.
 
+use crate::files;
 use anyhow::{Context, Result, ensure};
 use std::collections::BTreeMap;
 use std::fs;
@@ -73,13 +74,8 @@ impl Files {
              Move them away, or choose another folder",
             in_the_way.concat()
         );
-        let save = |path: &Path, contents: &[u8]| {
-            (path.parent().map_or(Ok(()), fs::create_dir_all))
-                .and_then(|()| fs::write(path, contents))
-                .with_context(|| format!("cannot write {}", path.display()))
-        };
         for (path, contents) in due {
-            save(&dir.join(path), contents)?;
+            files::write(&dir.join(path), contents)?;
         }
         for (path, ours) in before {
             if hash_at(&dir.join(&path)) == Some(ours) {
@@ -89,6 +85,6 @@ impl Files {
                 folders.for_each(|folder| drop(fs::remove_dir(dir.join(folder))));
             }
         }
-        save(&receipt, &serde_json::to_vec_pretty(&after)?)
+        files::write(&receipt, &serde_json::to_vec_pretty(&after)?)
     }
 }

@@ -17,7 +17,7 @@ mod text;
 
 use anyhow::{Context, Result};
 use needs::{Library, Needs};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -64,8 +64,4 @@ impl Export {
 /// Tells the user what they did not ask for.
 fn note(text: impl std::fmt::Display) {
     eprintln!("note: {text}");
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
 }

@@ -4,9 +4,8 @@
 //! after an expression that is shown, and after the text of a query or of a file.
 
 use super::note;
-use crate::syntax::{self, Parsed, Source, SyntaxError};
+use crate::syntax::{Parsed, parse_text};
 use beamcell_magics::Magic;
-use std::sync::Arc;
 
 /// A script that has this line is cut there, and nowhere else.
 const MARKER: &str = "// %%";
@@ -40,11 +39,6 @@ pub fn split(script: &str) -> Vec<String> {
     cells
 }
 
-fn parse(text: &str) -> Result<Parsed, SyntaxError> {
-    let (text, cell) = (text.to_owned(), Arc::default());
-    syntax::parse(&Arc::new(Source { text, cell }))
-}
-
 fn has_magic(text: &str) -> bool {
     beamcell_magics::parse(text).is_ok_and(|cell| !cell.magics.is_empty())
 }
@@ -54,7 +48,7 @@ fn leading_rust(paragraphs: &[String]) -> Option<Parsed> {
     let mut text = String::new();
     for paragraph in paragraphs {
         text += paragraph;
-        match parse(&text) {
+        match parse_text(&text) {
             Ok(parsed) if parsed.items.is_empty() && parsed.statements.is_empty() => {}
             Ok(parsed) => return Some(parsed),
             Err(error) if error.incomplete => {}
@@ -71,7 +65,7 @@ fn ends_before(cell: &str, rest: &[String]) -> bool {
     if let Some(Magic::WriteFile { .. } | Magic::Sql(_) | Magic::SqlHelp) = own.magics.last() {
         return has_magic(&rest[0]) || leading_rust(rest).is_some();
     }
-    let parsed = match parse(&own.rust) {
+    let parsed = match parse_text(&own.rust) {
         Err(error) => return !error.incomplete,
         Ok(parsed) => parsed,
     };

@@ -2,7 +2,7 @@
 //! the session's thread, which may still be warming up.
 
 mod comms;
-pub mod history;
+mod history;
 mod message;
 mod outputs;
 mod shell;
@@ -10,7 +10,6 @@ pub mod terminal;
 
 pub use outputs::{Outputs, Stream};
 
-use crate::compile::workspace::Workspace;
 use crate::session::{Interrupt, Shared};
 use crate::setup::Home;
 use anyhow::{Context, Result};
@@ -19,7 +18,7 @@ use jupyter_zmq_client as client;
 use message::{Channel, Outbox, Request};
 use serde_json::json;
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 use zeromq::{SocketRecv, SocketSend};
 
@@ -33,18 +32,8 @@ pub fn serve(home: Home, connection_file: &Path) -> Result<()> {
     if info.transport == jupyter_protocol::Transport::IPC {
         info.ip = std::path::absolute(&info.ip)?.display().to_string();
     }
-    let workspace = Arc::new(Workspace::claim(&home)?);
-    let interrupt = Interrupt::install()?;
-
     let (outbox, outgoing) = Outbox::new();
-    let shared = Arc::new(Shared {
-        home,
-        workspace,
-        outputs: Outputs::new(outbox.clone()),
-        interrupt,
-        variables: Default::default(),
-        inspection: Default::default(),
-    });
+    let shared = Shared::new(home, Outputs::new(outbox.clone()), Interrupt::install()?)?;
     let (queue, requests) = mpsc::channel();
     let session = std::thread::Builder::new()
         .name("session".into())

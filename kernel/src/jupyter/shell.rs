@@ -4,7 +4,7 @@ use super::history;
 use super::message::{Outbox, Request};
 use crate::analyzer::Analyzer;
 use crate::session::{CellError, Execution, Session, Shared};
-use crate::syntax::{self, Source};
+use crate::syntax::parse_text;
 use serde_json::{Value, json};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -141,13 +141,7 @@ impl Shell<'_> {
 }
 
 fn is_complete(code: &str) -> Value {
-    let parse = |text| {
-        syntax::parse(&Arc::new(Source {
-            text,
-            cell: Arc::default(),
-        }))
-    };
-    match beamcell_magics::parse(code).map(|cell| parse(cell.rust)) {
+    match beamcell_magics::parse(code).map(|cell| parse_text(cell.rust)) {
         Ok(Ok(_)) => json!({ "status": "complete" }),
         Ok(Err(error)) if error.incomplete => json!({ "status": "incomplete", "indent": "    " }),
         _ => json!({ "status": "invalid" }),

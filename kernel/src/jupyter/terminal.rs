@@ -2,7 +2,6 @@
 
 use super::message::{Outbox, Outgoing, Request};
 use super::{Outputs, SESSION_STACK_BYTES};
-use crate::compile::workspace::Workspace;
 use crate::export::document::{self, Cell};
 use crate::session::{Execution, Interrupt, Session, Shared};
 use crate::setup::Home;
@@ -17,14 +16,7 @@ use tokio::signal::unix::{SignalKind, signal};
 /// Runs the cells of a notebook or a script in order, until one fails.
 pub fn run(home: Home, path: &Path) -> Result<()> {
     let (outbox, outgoing) = Outbox::new();
-    let shared = Arc::new(Shared {
-        workspace: Arc::new(Workspace::claim(&home)?),
-        home,
-        outputs: Outputs::new(outbox.clone()),
-        interrupt: Interrupt::in_terminal(),
-        variables: Default::default(),
-        inspection: Default::default(),
-    });
+    let shared = Shared::new(home, Outputs::new(outbox.clone()), Interrupt::in_terminal())?;
     let session = std::thread::Builder::new().stack_size(SESSION_STACK_BYTES);
     let session = session.spawn({
         let (shared, path) = (shared.clone(), path.to_owned());

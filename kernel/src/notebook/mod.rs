@@ -18,7 +18,7 @@ pub use stale::Staleness;
 pub use unit::{Load, Read, Unit};
 pub use values::outputs_of;
 
-use crate::syntax::{self, Item, Label, Source};
+use crate::syntax::{Item, Label, parse_text};
 use beamcell_wire::{Kind, RunId, Slot, Sync};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -56,12 +56,8 @@ impl Notebook {
     pub fn new() -> Notebook {
         let imports = PRELUDE.lines().filter(|line| !line.starts_with("//!"));
         let text = imports.collect::<String>().replace("crate::", "beamcell::");
-        let source = Arc::new(Source {
-            text,
-            cell: Arc::default(),
-        });
         let mut base = Scope::default();
-        base.add_items(&syntax::parse(&source).expect("the prelude is Rust").items);
+        base.add_items(&parse_text(text).expect("the prelude is Rust").items);
         Notebook {
             cells: Vec::new(),
             slots: HashMap::new(),

@@ -14,8 +14,7 @@ impl Notebook {
     pub fn replay(&self, run: &Run, rebuild: &Rebuild, is_worker: bool) -> (wire::Run, Vec<usize>) {
         let unit = &run.unit;
         let store = |output: Read| {
-            let name = unit.name_of(output);
-            let binding = run.bindings.iter().rfind(|binding| binding.name == name);
+            let binding = run.binding(unit.name_of(output));
             let binding = binding.filter(|_| rebuild.outputs.contains(&output));
             // Nothing is kept in slot zero.
             wire::Store {
@@ -81,8 +80,7 @@ impl Notebook {
         }
         let mut chosen = BTreeSet::new();
         for (&output, &statement) in &run.definers {
-            let name = run.unit.name_of(output);
-            let binding = run.bindings.iter().rfind(|binding| binding.name == name);
+            let binding = run.binding(run.unit.name_of(output));
             let is_last = !matches!(output, Read::Local(local) if !run.unit.locals[local].is_last);
             let is_wanted = binding.is_some_and(|it| {
                 let may_hold_graph =

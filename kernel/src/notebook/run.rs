@@ -68,11 +68,11 @@ pub struct Snapshot {
 pub struct Run {
     pub id: RunId,
     /// The id of the cell's first run, which tells the cell from all others.
-    pub first_id: RunId,
+    first_id: RunId,
     /// The whole cell, magics included.
     pub code: String,
     /// Changes when the cell runs again unedited, which asks for its steps to be computed anew.
-    pub epoch: u64,
+    epoch: u64,
     pub unit: Unit,
     pub fixes: Fixes,
     pub bindings: Vec<Arc<Binding>>,
@@ -121,6 +121,11 @@ impl Run {
             cannot_rebuild: false,
             is_incomplete: false,
         }
+    }
+
+    /// The variable of this name, as the run left it.
+    pub fn binding(&self, name: &str) -> Option<&Arc<Binding>> {
+        self.bindings.iter().rfind(|binding| binding.name == name)
     }
 
     pub fn is_lasting(&self) -> bool {

@@ -87,7 +87,7 @@ fn final_value(run: &Run, statement: usize, read: Read) -> Option<Snapshot> {
         return None;
     };
     let local = Some(&run.unit.locals[local]).filter(|it| it.is_last && !it.mutable)?;
-    let binding = run.bindings.iter().rfind(|it| it.name == local.name)?;
+    let binding = run.binding(&local.name)?;
     Some(Snapshot {
         name: local.name.clone(),
         type_name: binding.type_name().into(),
@@ -207,7 +207,7 @@ fn plan_run<'a>(
                     .iter()
                     .find(|it| it.read == read)
                     .map(|it| &*it.type_name);
-                let bound = run.bindings.iter().rfind(|it| it.name == *name);
+                let bound = run.binding(name);
                 let type_name = known.or(bound.map(|it| it.type_name())).unwrap_or_default();
                 if !can_make_again(run, definer, type_name) {
                     return refuse(name, run, type_name);

@@ -42,6 +42,20 @@ pub struct Shared {
     pub inspection: inspection::Inspection,
 }
 
+impl Shared {
+    /// Claims a workspace, so call it before any thread starts.
+    pub fn new(home: Home, outputs: Outputs, interrupt: Interrupt) -> anyhow::Result<Arc<Shared>> {
+        Ok(Arc::new(Shared {
+            workspace: Arc::new(Workspace::claim(&home)?),
+            home,
+            outputs,
+            interrupt,
+            variables: Default::default(),
+            inspection: Default::default(),
+        }))
+    }
+}
+
 #[derive(serde::Serialize)]
 pub struct Variable {
     pub name: String,

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 fn descriptions(run: &Run) -> Vec<String> {
     let source = &run.unit.parsed.source;
     let describe = |statement: &crate::syntax::Statement| {
-        let line = source.text[..statement.range.start].matches('\n').count() + 1;
+        let line = source.line_at(statement.range.start);
         let start = source.text[statement.range.clone()]
             .lines()
             .next()

@@ -98,9 +98,7 @@ fn build(to: &Path) -> Result<()> {
     eprintln!("Building the JupyterLab extension");
     let dir = tempfile::tempdir()?;
     for (path, contents) in files() {
-        let path = dir.path().join(path);
-        fs::create_dir_all(path.parent().unwrap_or(dir.path()))?;
-        fs::write(path, contents)?;
+        crate::files::write(&dir.path().join(path), contents)?;
     }
     let run = |program: &Path, arguments: &str| {
         let mut command = Command::new(program);

@@ -5,7 +5,6 @@ use super::package::Package;
 use super::{Home, Libraries, Part, sources};
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
-use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -67,9 +66,7 @@ pub(super) fn copy_notebooks(dir: &Path) -> Result<()> {
                 .iter()
                 .any(|part| part.as_encoded_bytes().starts_with(b"."))
         {
-            let written = fs::create_dir_all(path.parent().unwrap_or(dir));
-            let written = written.and_then(|()| fs::write(&path, contents));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
+            crate::files::write(&path, contents)?;
         }
     }
     Ok(())

@@ -68,9 +68,7 @@ pub(super) fn unpack(dir: &Path) -> Result<()> {
     }
     for (path, contents) in wanted {
         if fs::read(&path).ok().as_deref() != Some(contents) {
-            fs::create_dir_all(path.parent().unwrap_or(dir))?;
-            fs::write(&path, contents)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            crate::files::write(&path, contents)?;
         }
     }
     Ok(())

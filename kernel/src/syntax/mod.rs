@@ -36,6 +36,14 @@ pub struct Source {
     pub cell: Arc<Label>,
 }
 
+impl Source {
+    /// The line, counted from one, that has this offset.
+    pub fn line_at(&self, offset: usize) -> usize {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        before.matches('\n').count() + 1
+    }
+}
+
 pub struct Parsed {
     pub source: Arc<Source>,
     pub items: Vec<Arc<Item>>,
@@ -82,6 +90,12 @@ pub fn parse(source: &Arc<Source>) -> Result<Parsed, SyntaxError> {
         }
     }
     Ok(parsed)
+}
+
+/// Parses Rust that is of no cell.
+pub fn parse_text(text: impl Into<String>) -> Result<Parsed, SyntaxError> {
+    let (text, cell) = (text.into(), Arc::default());
+    parse(&Arc::new(Source { text, cell }))
 }
 
 /// `//!` and `#![allow(..)]` are of no use in a cell, and do no harm.
