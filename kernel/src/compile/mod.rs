@@ -6,6 +6,7 @@
 //! the same compile.
 
 mod codegen;
+pub mod dependency;
 mod diagnostics;
 mod fixes;
 mod source_map;

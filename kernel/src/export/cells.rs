@@ -4,7 +4,7 @@ use super::moves::Uses;
 use super::{document, query};
 use crate::notebook::Scope;
 use crate::syntax::{self, Item, ItemKind, Label, Names, Source, Statement, range_of};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use beamcell_magics::Magic;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -128,10 +128,6 @@ impl Notebook {
         if let Some(Magic::Sql(sql)) = magics.last() {
             let query = query::Query::resolve(sql, &self.variables, visible)?;
             let output = query.output.clone();
-            ensure!(
-                syn::parse_str::<syn::Ident>(&output).is_ok(),
-                "`{output}` cannot be the name of a Rust variable"
-            );
             let mut names = Names::default();
             names.members.insert("sql".into());
             names.words.extend(sql.runner.clone());

@@ -3,8 +3,8 @@
 use super::cells::Notebook;
 use super::folder::Files;
 use super::note;
+use crate::compile::dependency;
 use crate::files::read_text;
-use crate::session::{BUILT_IN, local_crate};
 use anyhow::{Context, Result};
 use beamcell_magics::Magic;
 use std::path::Path;
@@ -17,13 +17,11 @@ pub const FOLDER: &str = "crates";
 pub fn gather(notebook: &Notebook, dir: &Path, files: &mut Files) -> Result<Table> {
     let mut crates = Table::new();
     for magic in notebook.magics() {
-        let (name, spec) = match magic {
-            Magic::Dep { name, .. } if BUILT_IN.contains(&&**name) => continue,
-            Magic::Dep { name, spec: None } if name.starts_with(['.', '/']) => {
-                local_crate(&dir.join(name))?
-            }
-            Magic::Dep { name, spec } => (name.clone(), spec.clone().unwrap_or("\"*\"".into())),
-            _ => continue,
+        let Magic::Dep { name, spec } = magic else {
+            continue;
+        };
+        let Some((name, spec)) = dependency::resolve(name, spec.as_deref(), dir)? else {
+            continue;
         };
         let is_name = name
             .chars()

@@ -2,7 +2,9 @@
 
 use super::cells::Variable;
 use super::text::literal;
-use anyhow::{Result, bail};
+use crate::syntax::sql;
+use anyhow::{Error, Result};
+use beamcell_wire::RunnerChoice;
 use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -115,11 +117,13 @@ fn names(query: &str) -> (Vec<&str>, Vec<&str>) {
 
 /// `None` for the embedded engine.
 fn runner(name: &str, visible: &BTreeMap<String, usize>) -> Result<Option<String>> {
-    Ok(match name.to_lowercase().trim_end_matches("runner") {
-        _ if visible.contains_key(name) => Some(format!("&{name}")),
-        "embedded" | "direct" => None,
-        known @ ("flink" | "prism") => Some(format!("Runner::{known}()")),
-        _ => bail!("`{name}` is not `flink`, `prism`, or a variable that holds a `Runner`"),
+    if visible.contains_key(name) {
+        return Ok(Some(format!("&{name}")));
+    }
+    Ok(match sql::runner(name).map_err(Error::msg)? {
+        RunnerChoice::Flink => Some("Runner::flink()".into()),
+        RunnerChoice::Prism => Some("Runner::prism()".into()),
+        _ => None,
     })
 }
 
@@ -129,21 +133,16 @@ impl Query {
         variables: &[Variable],
         visible: &BTreeMap<String, usize>,
     ) -> Result<Query> {
-        // The variable that has the name, or else the only one that has it in another case.
-        let find = |name: &str| {
-            let alike = visible.iter().filter(|it| it.0.eq_ignore_ascii_case(name));
-            let alike: Vec<&Variable> = alike.map(|it| &variables[*it.1]).collect();
-            let only = alike.first().filter(|_| alike.len() == 1);
-            alike.iter().find(|it| it.name == name).or(only).copied()
-        };
+        let find = |name: &str| sql::find(visible.iter(), name).map(|&it| &variables[it]);
         let (tables, functions) = names(&sql.query);
         let functions = functions.into_iter().filter_map(find);
-        let mut made_up = (1..).map(|number| format!("sql_output_{number}"));
-        let unused = || made_up.find(|name| !visible.contains_key(name));
+        let made_up = || sql::make_up_name(|name| visible.contains_key(name));
+        let output = sql.output.clone().unwrap_or_else(made_up);
+        sql::check_output(&output).map_err(Error::msg)?;
         let runner = sql.runner.as_deref().map(|name| runner(name, visible));
         Ok(Query {
             runner: runner.transpose()?.flatten(),
-            output: sql.output.clone().or_else(unused).unwrap_or_default(),
+            output,
             tables: (tables.into_iter().filter_map(find))
                 .map(|it| it.name.clone())
                 .collect(),

@@ -28,6 +28,10 @@ impl CellError {
         }
     }
 
+    pub fn usage(message: String) -> CellError {
+        CellError::new("UsageError", message)
+    }
+
     pub fn interrupted() -> CellError {
         CellError::new(
             "Interrupted",

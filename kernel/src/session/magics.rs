@@ -2,7 +2,7 @@
 
 use super::printed::Printed;
 use super::{CellError, Outcome, Session, rust};
-use crate::compile::tidy;
+use crate::compile::{dependency, tidy};
 use crate::jupyter::Stream;
 use crate::syntax::{Label, Source};
 use anyhow::{Context, Result, ensure};
@@ -14,9 +14,6 @@ use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
-
-/// The crates that need no `:dep`.
-pub const BUILT_IN: [&str; 3] = ["beamcell", "polars", "serde"];
 
 impl Session {
     pub(super) fn run_magic(&mut self, magic: &Magic, source: &Arc<Source>) -> Outcome {
@@ -93,18 +90,11 @@ impl Session {
     }
 
     fn add_crate(&mut self, name: &str, spec: Option<&str>, source: &Arc<Source>) -> Outcome {
-        if BUILT_IN.contains(&name) {
-            self.print(
-                Stream::Stdout,
-                &format!("`{name}` is built in, and needs no `:dep`."),
-            );
+        let dir = &self.shared.workspace.notebook_dir;
+        let Some((name, spec)) = dependency::resolve(name, spec, dir)? else {
+            let text = format!("`{name}` is built in, and needs no `:dep`.");
+            self.print(Stream::Stdout, &text);
             return Ok(());
-        }
-        let (name, spec) = match spec {
-            None if name.starts_with(['.', '/']) => {
-                local_crate(&self.shared.workspace.notebook_dir.join(name))?
-            }
-            _ => (name.to_owned(), spec.unwrap_or("\"*\"").to_owned()),
         };
         let crates = self
             .backend()?
@@ -206,23 +196,4 @@ fn write_file(path: &Path, append: bool, text: &str) -> Result<&'static str> {
         .open(path)?;
     file.write_all(text.as_bytes())?;
     Ok(verb)
-}
-
-/// The name and the `Cargo.toml` entry of the crate in a folder.
-pub fn local_crate(dir: &Path) -> Result<(String, String)> {
-    let path = dir.join("Cargo.toml");
-    let text =
-        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let manifest: toml::Table = text.parse()?;
-    let name = manifest
-        .get("package")
-        .and_then(|package| package.get("name")?.as_str());
-    let name = name.with_context(|| format!("{} names no package", path.display()))?;
-    Ok((
-        name.to_owned(),
-        format!(
-            "{{ path = {} }}",
-            toml::Value::from(dir.display().to_string())
-        ),
-    ))
 }

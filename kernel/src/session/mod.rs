@@ -15,7 +15,6 @@ mod worker;
 
 pub use error::CellError;
 pub use interrupt::Interrupt;
-pub use magics::{BUILT_IN, local_crate};
 
 use crate::compile::tidy;
 use crate::compile::workspace::Workspace;
@@ -155,8 +154,7 @@ impl Session {
 
         let started = Instant::now();
         self.compiling = Duration::ZERO;
-        let cell = beamcell_magics::parse(execution.code)
-            .map_err(|why| CellError::new("UsageError", why))?;
+        let cell = beamcell_magics::parse(execution.code).map_err(CellError::usage)?;
         let source = Arc::new(Source {
             text: cell.rust,
             cell: label,

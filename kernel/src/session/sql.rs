@@ -4,12 +4,11 @@
 use super::{CellError, Outcome, Session};
 use crate::compile::tidy;
 use crate::notebook::{Binding, Scope};
+use crate::syntax::sql::{self, MADE_UP};
 use crate::syntax::{Form, Label, Names, Parsed, Source, Statement, hash};
 use beamcell_magics::Magic;
 use beamcell_wire::{self as wire, Kind, Reply, Request, RunnerChoice};
 use std::sync::Arc;
-
-const MADE_UP: &str = "sql_output_";
 
 fn query_of(magics: &[Magic]) -> Option<&beamcell_magics::Sql> {
     magics.iter().find_map(|magic| match magic {
@@ -26,13 +25,9 @@ fn is_function(binding: &Binding) -> bool {
     binding.type_name() == "beamcell::SqlFunction"
 }
 
-/// The variable of this kind that has the name, or else the only one that has it in another case.
 fn find<'a>(scope: &'a Scope, name: &str, kind: fn(&Binding) -> bool) -> Option<&'a Binding> {
-    let all = scope.variables.values().map(|it| &**it);
-    let alike = all.filter(|it| kind(it) && it.name.eq_ignore_ascii_case(name));
-    let alike: Vec<&Binding> = alike.collect();
-    let only = alike.first().filter(|_| alike.len() == 1);
-    alike.iter().find(|it| it.name == name).or(only).copied()
+    let all = scope.variables.iter().map(|(name, it)| (name, &**it));
+    sql::find(all.filter(|it| kind(it.1)), name)
 }
 
 fn runner(scope: &Scope, name: Option<&str>) -> Outcome<RunnerChoice> {
@@ -44,16 +39,7 @@ fn runner(scope: &Scope, name: Option<&str>) -> Outcome<RunnerChoice> {
     {
         return Ok(RunnerChoice::Variable(variable.slot));
     }
-    match name.to_lowercase().trim_end_matches("runner") {
-        "embedded" | "direct" => Ok(RunnerChoice::Embedded),
-        "flink" => Ok(RunnerChoice::Flink),
-        "prism" => Ok(RunnerChoice::Prism),
-        _ => {
-            let why =
-                format!("`{name}` is not `flink`, `prism`, or a variable that holds a `Runner`");
-            Err(CellError::new("UsageError", why))
-        }
-    }
+    sql::runner(name).map_err(CellError::usage)
 }
 
 impl Session {
@@ -69,10 +55,7 @@ impl Session {
         let scope = self.notebook.scope();
         let output = sql.output.clone();
         let output = output.unwrap_or_else(|| self.make_up_name(cell, &scope));
-        if syn::parse_str::<syn::Ident>(&output).is_err() {
-            let why = format!("`{output}` cannot be the name of a Rust variable");
-            return Err(CellError::new("UsageError", why));
-        }
+        sql::check_output(&output).map_err(CellError::usage)?;
         self.outdated()?;
         let Reply::Names(found) = self.ask(&Request::Names(sql.query.clone()))? else {
             unreachable!("a question is answered in kind");
@@ -125,9 +108,7 @@ impl Session {
         let own = own
             .map(|it| it.name.clone())
             .filter(|it| it.starts_with(MADE_UP));
-        let mut names = (1..).map(|number| format!("{MADE_UP}{number}"));
-        let unused = || names.find(|name| !scope.variables.contains_key(name));
-        own.or_else(unused).unwrap_or_default()
+        own.unwrap_or_else(|| sql::make_up_name(|name| scope.variables.contains_key(name)))
     }
 
     /// For a query: the tables, the columns of those that it names, and the user's functions, that start

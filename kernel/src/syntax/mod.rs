@@ -3,6 +3,7 @@
 mod items;
 mod lossy;
 mod scan;
+pub mod sql;
 mod statements;
 
 pub use beamcell_names::Names;
