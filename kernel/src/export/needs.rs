@@ -45,8 +45,8 @@ pub struct Texts {
     pub all: BTreeSet<String>,
     /// Those that sinks are given.
     pub outputs: BTreeSet<String>,
-    pub options: BTreeSet<String>,
-    pub has_text_option: bool,
+    options: BTreeSet<String>,
+    has_text_option: bool,
 }
 
 impl Texts {

@@ -57,10 +57,10 @@ impl Shared {
 
 #[derive(serde::Serialize)]
 pub struct Variable {
-    pub name: String,
+    name: String,
     #[serde(rename = "type")]
-    pub type_name: String,
-    pub cell: String,
+    type_name: String,
+    cell: String,
 }
 
 pub struct Execution<'a> {

@@ -4,13 +4,11 @@ use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
 use std::process::Command;
 
-pub const GET_RUST: &str = "get Rust from https://rustup.rs";
-
 #[derive(Clone)]
 pub struct Toolchain {
     pub rustc: PathBuf,
     pub cargo: PathBuf,
-    pub sysroot: PathBuf,
+    sysroot: PathBuf,
     /// Holds the shared standard library.
     pub library_dir: PathBuf,
     /// Such as `1.95.0`.
@@ -24,7 +22,7 @@ pub fn tool(name: &str) -> Result<PathBuf> {
     let in_rustup =
         || Some(dirs::home_dir()?.join(".cargo/bin").join(name)).filter(|it| it.exists());
     let found = which::which(name).ok().or_else(in_rustup);
-    found.with_context(|| format!("`{name}` was not found; {GET_RUST}"))
+    found.with_context(|| format!("`{name}` was not found; get Rust from https://rustup.rs"))
 }
 
 impl Toolchain {
