@@ -1,9 +1,10 @@
 //! rustc's messages, and how they are shown against the cells that they are about.
 
 use super::CompileError;
+use super::hints::{self, Mistake};
 use super::source_map::{Role, SourceMap, tidy};
-use crate::notebook::{Binding, Unit};
-use crate::syntax::{Names, Source, SyntaxError};
+use crate::notebook::Unit;
+use crate::syntax::{Source, SyntaxError};
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::Deserialize;
 use std::ops::Range;
@@ -87,100 +88,50 @@ impl Diagnostic {
         types.next().map(String::from)
     }
 
-    /// What to write instead, for the mistakes that notebooks invite. `marked` is the code at fault.
-    fn hint(&self, roles: &[Role], marked: Option<&str>, unit: &Unit) -> Option<String> {
-        let texts = || {
-            std::iter::once(self)
-                .chain(&self.children)
-                .map(|it| &it.message)
-        };
-        let says = |words: &str| texts().any(|text| text.contains(words));
-        let labels = || self.spans.iter().filter_map(|span| span.label.as_deref());
-        let is_loaded = roles.iter().any(|role| matches!(role, Role::Load(_)));
-        let is_capture = self.code() == "E0373"
-            || labels().any(|label| label.contains("captured here"))
-            || self.code() == "E0597" && is_loaded;
-        let is_defaulted = |binding: &&Arc<Binding>| {
-            let mut texts = labels().chain([&*self.message]);
-            binding.type_name() == "i32"
-                && self.code() != "E0599"
-                && texts.any(|it| it.contains("`i32`"))
-                && marked.is_some_and(|code| Names::in_text(code).has_path(&binding.name))
-        };
-        let hint = match roles.first() {
-            Some(&Role::Load(load))
-                if ["E0405", "E0412", "E0425", "E0433", "E0603"].contains(&self.code()) =>
-            {
-                let binding = &unit.loads[load].binding;
-                return Some(format!(
-                    "`{}` of {} has the type `{}`, which other cells cannot name; \
-                     add its crate with `:dep`, or convert it there",
-                    binding.name,
-                    binding.cell,
-                    binding.type_name()
-                ));
-            }
-            _ if says("Deserialize` is not general enough") => {
-                "an element owns its data, so it cannot hold a `&str`; make a `String`, as in \
-                 `p.create([\"a\", \"b\"].map(String::from))` or `word.to_string()`"
-            }
-            _ if is_capture => {
-                "a step's closure outlives the cell, so write `move` before it; \
-                 it then gets a clone of each variable, which stays usable"
-            }
-            _ if self.code() == "E0515" && unit.names.has_member("flat_map") => {
-                "a step's closure owns its element, so it cannot return what borrows from it; \
-                 end with `.map(String::from).collect::<Vec<_>>()`, or use `flat_map_into`"
-            }
-            _ if self.code() == "E0277"
-                && (says("`beamcell::Element`") || says("`beamcell::Key`")) =>
-            {
-                "an element type needs `#[derive(Clone, Serialize, Deserialize)]`, \
-                 and a key also `PartialEq, Eq, Hash`"
-            }
-            _ if let Some(number) = unit
-                .loads
-                .iter()
-                .map(|load| &load.binding)
-                .find(is_defaulted) =>
-            {
-                let (name, cell) = (&number.name, &number.cell);
-                return Some(format!(
-                    "a variable's type is settled in its own cell; if `{name}` is to be another \
-                     kind of number, say so in {cell}, as in `let {name}: usize = ..`"
-                ));
-            }
-            // A marked function's translation names each function that it calls as a type.
-            _ if says("expected type, found function") && unit.names.has_path("gpu") => {
-                return Some(format!(
-                    "`{}` is not marked `#[gpu]`, so a marked function cannot call it",
-                    marked?
-                ));
-            }
-            _ if self.code() == "E0391" && says("NOT_RECURSIVE") => {
-                "`#[gpu]` functions cannot call one another in a cycle; write a loop"
-            }
-            _ if self.code() == "E0514" => "the compiler has changed; restart the kernel",
-            _ => {
-                return unit
-                    .cycles
-                    .iter()
-                    .find(|cycle| self.names_subject_of(cycle))
-                    .cloned();
-            }
-        };
-        Some(hint.into())
+    /// All that it says, a sentence a line, after its code.
+    fn full_text(&self) -> String {
+        let labels = self.spans.iter().filter_map(|span| span.label.as_deref());
+        let notes = self.children.iter().map(|child| &*child.message);
+        let all = [self.code(), &self.message]
+            .into_iter()
+            .chain(labels)
+            .chain(notes);
+        all.collect::<Vec<_>>().join("\n")
     }
 
-    fn names_subject_of(&self, sentence: &str) -> bool {
-        let name = sentence
-            .split('`')
-            .nth(1)
-            .and_then(|key| key.rsplit("::").next());
-        name.is_some_and(|name| {
-            self.message
-                .contains(&format!("`{}`", name.trim_end_matches('!')))
-        })
+    /// The generated code at fault.
+    fn primary(&self, file: &str) -> Option<Range<usize>> {
+        self.spans.iter().find(|span| span.is_primary)?.within(file)
+    }
+
+    fn hint(&self, map: &SourceMap, file: &str, unit: &Unit) -> Option<String> {
+        let mistake = Mistake {
+            code: self.code(),
+            message: &self.message,
+            text: self.full_text(),
+            marked: self.primary(file).and_then(|range| map.text.get(range)),
+            roles: self.roles(map, file).collect(),
+        };
+        mistake.hint(unit)
+    }
+
+    /// The note as it reads without its place, if it then makes sense and is about the user's code.
+    fn as_note(&self, map: &SourceMap, file: &str) -> Option<String> {
+        let message = hints::reword(&self.message);
+        let mut spans = self.spans.iter();
+        let code = spans.find_map(|it| it.suggested_replacement.as_deref());
+        match (code.map(str::trim), &self.spans[..]) {
+            (_, []) => Some(message),
+            (Some(code), _) if code.starts_with("use ") => Some(format!("{message}: `{code}`")),
+            (Some(code), [span, rest @ ..]) => {
+                map.locate(span.within(file)?)?;
+                Some(match rest.is_empty() && !code.is_empty() {
+                    true => format!("{message}: `{code}`"),
+                    false => message,
+                })
+            }
+            (None, _) => None,
+        }
     }
 
     fn render(&self, map: &SourceMap, file: &str, unit: &Unit) -> String {
@@ -210,36 +161,10 @@ impl Diagnostic {
             let snippet = Snippet::source(&source.text).path(source.cell.to_string());
             group = group.element(snippet.annotations(annotations));
         }
-        let roles: Vec<Role> = self.roles(map, file).collect();
-        let primary = self
-            .spans
-            .iter()
-            .find(|span| span.is_primary)
-            .and_then(|it| it.within(file));
-        let hint = self.hint(&roles, primary.and_then(|range| map.text.get(range)), unit);
+        let hint = self.hint(map, file, unit);
         for child in self.children.iter().filter(|_| hint.is_none()) {
-            // A note with a place makes no sense without it, and a change to our code is no help.
-            let mut suggestions = child
-                .spans
-                .iter()
-                .filter_map(|it| it.suggested_replacement.as_deref());
-            let text = match (suggestions.next().map(str::trim), &child.spans[..]) {
-                (_, []) => child.message.clone(),
-                (Some(code), _) if code.starts_with("use ") => {
-                    format!("{}: `{code}`", child.message)
-                }
-                (Some(code), [span, rest @ ..])
-                    if span.within(file).and_then(|it| map.locate(it)).is_some() =>
-                {
-                    let shown = rest.is_empty() && !code.is_empty();
-                    child.message.clone()
-                        + &if shown {
-                            format!(": `{code}`")
-                        } else {
-                            String::new()
-                        }
-                }
-                _ => continue,
+            let Some(text) = child.as_note(map, file) else {
+                continue;
             };
             let level = if child.level == "help" {
                 Level::HELP
@@ -273,7 +198,14 @@ pub fn reject(errors: &[Diagnostic], map: &SourceMap, file: &str, unit: &Unit) -
     let (echoes, own): (Vec<_>, Vec<_>) = errors
         .iter()
         .partition(|it| it.roles(map, file).any(is_keeping));
-    let errors = if own.is_empty() { echoes } else { own };
+    let mut errors = if own.is_empty() { echoes } else { own };
+    // One mistake, such as a float for a key, can be an error for each trait that is missing.
+    errors.dedup_by(|next, first| {
+        let hint = first.hint(map, file, unit);
+        hint.is_some()
+            && next.primary(file) == first.primary(file)
+            && next.hint(map, file, unit) == hint
+    });
     let mut reports: Vec<String> = errors.iter().map(|it| it.render(map, file, unit)).collect();
     reports.dedup();
     if reports.len() > MAX_ERRORS {

@@ -9,6 +9,7 @@ mod codegen;
 pub mod dependency;
 mod diagnostics;
 mod fixes;
+mod hints;
 mod source_map;
 pub mod workspace;
 pub mod wrapper;

@@ -49,10 +49,7 @@ impl Notebook {
                     moved = true;
                     break;
                 }
-                let cell = &self.cells[later].label;
-                unit.cycles.push(format!(
-                    "`{name}` is defined by {cell}, which depends on this cell"
-                ));
+                unit.cycles.push((name, self.cells[later].label.clone()));
             }
             if !moved {
                 return (unit, scope);

@@ -21,8 +21,8 @@ pub struct Unit {
     pub locals: Vec<Local>,
     /// One for each statement.
     pub inputs: Vec<Inputs>,
-    /// Why a name that a later cell defines was left unresolved.
-    pub cycles: Vec<String>,
+    /// The names that were left unresolved since the later cell that defines each depends on this one.
+    pub cycles: Vec<(String, Arc<Label>)>,
     pub lossy_types: Vec<String>,
     pub source_code: Vec<(String, u128)>,
 }
