@@ -144,6 +144,16 @@ def test_k7_a_failing_closure_names_its_cell_line_step_and_element(kernel):
     assert kernel.run("(kept, pairs.to_vec()?.len())").result == "(5, 5000)"
 
 
+def test_k7_an_error_that_the_cell_prints_names_the_cell_too(kernel):
+    kernel.run("let p = Pipeline::new();\nlet shares = p.create([0]).map(|n| 100 / n);")
+    reply = kernel.run('let e = shares.to_vec().unwrap_err(); print!("{e}"); dbg!(&e); Some(e)')
+    for text in [reply.stdout, reply.stderr, reply.result]:
+        assert "cell [1], line 2" in text and ".rs:" not in text
+    own = "cell-99.rs:1:2 std::string::String"
+    reply = kernel.run(f'struct Ride; print!("{own}"); std::any::type_name::<Ride>()')
+    assert (reply.stdout, reply.result) == (own, '"Ride"')
+
+
 def test_k8_values_are_exact_plain_and_bounded(kernel):
     kernel.run("let p = Pipeline::new();")
     for show in ["{}", "collect!({})?"]:

@@ -117,28 +117,40 @@ impl SourceMaps {
         self.0.lock().insert(build, map);
     }
 
-    /// Rewrites the places in generated code that a message names as places in cells.
-    pub fn translate(&self, message: &str) -> String {
-        static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"cell-([0-9]+)\.rs:([1-9][0-9]*):([1-9][0-9]*)")
-                .expect("the pattern is valid")
+    /// Rewrites the places in generated code as places in cells, and takes the generated modules out
+    /// of paths. All else stays as it is, since the text may be the user's own.
+    pub fn translate_output(&self, text: &str) -> String {
+        static GENERATED: LazyLock<Regex> = LazyLock::new(|| {
+            let place = r"cell-([0-9]+)\.rs:([1-9][0-9]*):([1-9][0-9]*)";
+            Regex::new(&format!("{place}|{MODULE}")).expect("the pattern is valid")
         });
-        let maps = self.0.lock();
         let describe = |place: &Captures<'_>| {
+            let maps = self.0.lock();
             let map = maps.get(&place[1].parse().ok()?)?;
-            map.describe(place[2].parse().ok()?, place[3].parse().ok()?)
+            let found = map.describe(place[2].parse().ok()?, place[3].parse().ok()?);
+            found.or(Some("a cell".into()))
         };
-        let describe = |place: &Captures<'_>| describe(place).unwrap_or("a cell".into());
-        tidy(&PLACE.replace_all(message, describe))
+        let rewrite = |found: &Captures<'_>| match found.get(1) {
+            Some(_) => describe(found).unwrap_or_else(|| found[0].to_owned()),
+            None => String::new(),
+        };
+        GENERATED.replace_all(text, rewrite).into_owned()
+    }
+
+    /// The same for a message of ours, which is also tidied.
+    pub fn translate(&self, message: &str) -> String {
+        tidy(&self.translate_output(message))
     }
 }
+
+/// Matches the path of the module that holds a notebook's type.
+const MODULE: &str = "(?:ctx::)?__t[0-9a-f]{16}::";
 
 /// Takes the generated modules, and the best-known others, out of the paths in a message.
 pub fn tidy(message: &str) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        let generated = r"(ctx::)?__t[0-9a-f]{16}::";
         let known = r"std::(string|vec|option|result|boxed|marker|clone|ops|cmp|iter)::|beamcell::|(beamcell_frames::)?polars::prelude::";
-        Regex::new(&format!(r"(?-u:\b)({generated}|{known})(?<name>[A-Za-z_])"))
+        Regex::new(&format!(r"(?-u:\b)({MODULE}|{known})(?<name>[A-Za-z_])"))
             .expect("the pattern is valid")
     });
     NOISE.replace_all(message, "$name").into_owned()

@@ -134,10 +134,9 @@ impl Pump {
             let _ = poll(&mut sources, PollTimeout::from(timeout));
             let has_event = sources[0].any() == Some(true);
             // What was printed before an event is shown before it.
-            let mut printed = 0;
-            for stream in &mut self.printed {
-                printed += stream.drain(&self.shared.outputs);
-            }
+            let (outputs, maps) = (&self.shared.outputs, &self.maps);
+            let print = |stream, text: &str| outputs.print(stream, &maps.translate_output(text));
+            let printed: usize = self.printed.iter_mut().map(|it| it.drain(print)).sum();
             gathering = (1..BUSY_BYTES).contains(&printed);
             if has_event {
                 match wire::receive(&mut self.events) {
@@ -157,7 +156,9 @@ impl Pump {
             ))
         };
         match event {
-            Event::Display(output, placement) => {
+            Event::Display(mut output, placement) => {
+                output.text = self.maps.translate_output(&output.text);
+                output.html = output.html.map(|it| self.maps.translate_output(&it));
                 outputs.display(output, placement);
                 resume(None);
             }

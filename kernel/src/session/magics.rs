@@ -70,7 +70,7 @@ impl Session {
             let status = child.try_wait()?;
             let bytes: usize = printed
                 .iter_mut()
-                .map(|it| it.drain(&self.shared.outputs))
+                .map(|it| it.drain(|stream, text| self.shared.outputs.print(stream, text)))
                 .sum();
             if let Some(status) = status {
                 ensure!(status.success(), "`{command}` failed with {status}");

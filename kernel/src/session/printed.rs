@@ -1,6 +1,6 @@
 //! Passes on what a process prints, as text, without waiting for a whole line.
 
-use crate::jupyter::{Outputs, Stream};
+use crate::jupyter::Stream;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -28,8 +28,8 @@ impl Printed {
         })
     }
 
-    /// Passes on all that has arrived. Says how many bytes that was.
-    pub fn drain(&mut self, outputs: &Outputs) -> usize {
+    /// Gives `print` all that has arrived. Says how many bytes that was.
+    pub fn drain(&mut self, print: impl FnOnce(Stream, &str)) -> usize {
         let mut bytes = std::mem::take(&mut self.partial);
         let before = bytes.len();
         self.is_closed = match (&self.source).take(MAX_READ).read_to_end(&mut bytes) {
@@ -44,7 +44,7 @@ impl Printed {
         if !self.is_closed && str::from_utf8(tail).is_err_and(|error| error.error_len().is_none()) {
             self.partial = bytes.split_off(bytes.len() - tail.len());
         }
-        outputs.print(self.stream, &String::from_utf8_lossy(&bytes));
+        print(self.stream, &String::from_utf8_lossy(&bytes));
         count
     }
 }
