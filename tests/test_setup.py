@@ -72,3 +72,13 @@ def test_a_missing_compiler_says_where_to_get_one(tmp_path, env):
     assert "rustup.rs" in beamcell(bare, "doctor").stdout
     with Kernel(tmp_path, env=bare) as kernel:
         assert "rustup.rs" in kernel.fail("1")
+
+
+def test_a_reader_that_has_gone_changes_nothing(tmp_path, env):
+    reader, writer = os.pipe()
+    os.close(reader)
+    for command, status in [("doctor", 1), ("uninstall", 0)]:
+        ran = subprocess.run(["beamcell", command], env=env, stdout=writer, stderr=writer)
+        assert ran.returncode == status
+    os.close(writer)
+    assert os.listdir(tmp_path / "home") == []

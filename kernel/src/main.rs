@@ -2,6 +2,7 @@
 
 mod analyzer;
 mod compile;
+mod console;
 mod export;
 mod files;
 mod jupyter;
@@ -12,6 +13,7 @@ mod syntax;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use console::warn;
 use setup::install::Location;
 use setup::{Libraries, Part};
 use std::path::PathBuf;
@@ -97,7 +99,7 @@ fn main() -> ExitCode {
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("beamcell: {error:#}");
+            warn(format_args!("beamcell: {error:#}"));
             ExitCode::FAILURE
         }
     }

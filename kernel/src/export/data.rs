@@ -4,6 +4,7 @@ use super::cells::Notebook;
 use super::folder::Files;
 use super::needs::Texts;
 use super::note;
+use crate::console::say;
 use anyhow::{Context, Result};
 use beamcell_magics::Magic;
 use std::collections::BTreeSet;
@@ -75,7 +76,7 @@ pub fn add(notebook: &Notebook, dir: &Path, files: &mut Files) -> Result<()> {
             let contents = std::fs::read(&path);
             let contents = contents.with_context(|| format!("cannot read {}", path.display()))?;
             match files.add_data(name, contents) {
-                true => println!("Copying {}", name.display()),
+                true => say(format_args!("Copying {}", name.display())),
                 false => note(format_args!(
                     "{} is not copied: the project has its own",
                     name.display()

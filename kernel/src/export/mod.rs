@@ -15,6 +15,7 @@ mod query;
 mod script;
 mod text;
 
+use crate::console::{say, warn};
 use anyhow::{Context, Result};
 use needs::{Library, Needs};
 use std::path::PathBuf;
@@ -56,12 +57,14 @@ impl Export {
         }
         files.write(&self.output)?;
         let output = self.output.display();
-        println!("Wrote {output}. In that folder, `cargo run --release` runs it.");
+        say(format_args!(
+            "Wrote {output}. In that folder, `cargo run --release` runs it."
+        ));
         Ok(())
     }
 }
 
 /// Tells the user what they did not ask for.
 fn note(text: impl std::fmt::Display) {
-    eprintln!("note: {text}");
+    warn(format_args!("note: {text}"));
 }

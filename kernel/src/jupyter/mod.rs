@@ -10,6 +10,7 @@ pub mod terminal;
 
 pub use outputs::{Outputs, Stream};
 
+use crate::console::warn;
 use crate::session::{Interrupt, Shared};
 use crate::setup::Home;
 use anyhow::{Context, Result};
@@ -110,7 +111,7 @@ async fn run_sockets(
         let request = match read {
             Ok(request) => request,
             Err(error) => {
-                eprintln!("beamcell: ignored a message: {error}");
+                warn(format_args!("beamcell: ignored a message: {error}"));
                 continue;
             }
         };

@@ -2,6 +2,7 @@
 
 use super::package::Package;
 use super::{Home, Libraries, Part, extension, install, lab};
+use crate::console::say;
 use anyhow::{Result, ensure};
 use std::path::Path;
 
@@ -15,9 +16,9 @@ impl Report {
     fn check(&mut self, what: &str, needed: bool, found: Result<String, String>) {
         self.missing += usize::from(needed && found.is_err());
         match found {
-            Ok(description) => println!("ok       {what}: {description}"),
-            Err(cure) if needed => println!("MISSING  {what}: {cure}"),
-            Err(cure) => println!("optional {what}: {cure}"),
+            Ok(description) => say(format_args!("ok       {what}: {description}")),
+            Err(cure) if needed => say(format_args!("MISSING  {what}: {cure}")),
+            Err(cure) => say(format_args!("optional {what}: {cure}")),
         }
     }
 }

@@ -2,6 +2,7 @@
 //! from a package that came with it.
 
 use super::{Home, sources};
+use crate::console::warn;
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeMap;
@@ -65,10 +66,10 @@ pub(super) fn install(home: &Home, kernelspec: &Path) {
     if let Err(error) = put_beside(home, kernelspec) {
         // One of another version would not understand this kernel.
         let _ = remove(kernelspec);
-        eprintln!(
+        warn(format_args!(
             "The JupyterLab extension (the inspector and interactive tables) is not installed, \
              and all else works without it: {error:#}"
-        );
+        ));
     }
 }
 
@@ -95,7 +96,7 @@ fn bundle(home: &Home) -> Result<PathBuf> {
 fn build(to: &Path) -> Result<()> {
     let tools = which::which("npm").and_then(|npm| Ok((npm, which::which("node")?)));
     let (npm, node) = tools.ok().context(NEEDS_NODE)?;
-    eprintln!("Building the JupyterLab extension");
+    warn("Building the JupyterLab extension");
     let dir = tempfile::tempdir()?;
     for (path, contents) in files() {
         crate::files::write(&dir.path().join(path), contents)?;

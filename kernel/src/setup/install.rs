@@ -2,6 +2,7 @@
 
 use super::package::Package;
 use super::{HOME_VARIABLE, Home, Libraries, Part, extension, sources};
+use crate::console::{say, warn};
 use anyhow::{Context, Result, bail, ensure};
 use include_dir::{Dir, include_dir};
 use std::collections::BTreeSet;
@@ -61,10 +62,10 @@ pub fn install(home: &Home, location: &Location) -> Result<()> {
     for part in Part::ALL {
         build(&libraries, part)?;
     }
-    println!(
+    say(format_args!(
         "Installed the kernel \"Beamcell (Rust)\" in {}",
         dir.display()
-    );
+    ));
     Ok(())
 }
 
@@ -82,17 +83,19 @@ pub(super) fn build(libraries: &Libraries, part: Part) -> Result<()> {
             write!(stderr, "\r\x1b[K{line:.78}")?;
         } else if Instant::now() >= next {
             next += Duration::from_secs(15);
-            writeln!(stderr, "{line}")?;
+            warn(line);
         }
         Ok(())
     });
-    eprint!("{}", if in_terminal { "\r\x1b[K" } else { "" });
+    if in_terminal {
+        write!(stderr, "\r\x1b[K")?;
+    }
     built.inspect(|()| {
-        eprintln!(
+        warn(format_args!(
             "Built {} in {} s",
             part.title(),
             started.elapsed().as_secs()
-        )
+        ))
     })
 }
 
@@ -194,12 +197,15 @@ pub fn uninstall(home: &Home) -> Result<()> {
     }
     removed
         .iter()
-        .for_each(|path| println!("Removed {}", path.display()));
+        .for_each(|path| say(format_args!("Removed {}", path.display())));
     if removed.is_empty() {
-        println!("Nothing is installed for {}", home.root().display());
+        say(format_args!(
+            "Nothing is installed for {}",
+            home.root().display()
+        ));
     }
     if package.is_some() {
-        println!("The package itself stays; `pip uninstall beamcell` removes it");
+        say("The package itself stays; `pip uninstall beamcell` removes it");
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use super::install::{self, Location};
 use super::package::Package;
 use super::{Home, Libraries, Part, sources};
+use crate::console::warn;
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, include_dir};
 use std::os::unix::process::CommandExt;
@@ -37,10 +38,10 @@ pub(super) fn jupyter_lab(home: &Home) -> Option<PathBuf> {
 
 fn make_environment(home: &Home) -> Result<PathBuf> {
     let dir = home.environment();
-    eprintln!(
+    warn(format_args!(
         "JupyterLab was not found, so it is being installed in {}",
         dir.display()
-    );
+    ));
     let made = Command::new(python()?)
         .args(["-m", "venv", "--clear"])
         .arg(&dir)
@@ -89,8 +90,8 @@ pub fn run(home: &Home, dir: &Path, arguments: &[String]) -> Result<()> {
     }
     copy_notebooks(dir)?;
     if !Part::ALL.into_iter().all(|part| libraries.is_built(part)) {
-        eprintln!(
-            "polars, SQL and the connectors are being built in the background. A cell that needs one waits."
+        warn(
+            "polars, SQL and the connectors are being built in the background. A cell that needs one waits.",
         );
         let mut builder = libraries.builder(Command::new(std::env::current_exe()?), &Part::ALL);
         // SAFETY: `nice` is a plain system call. It keeps cells quick while the build goes on.
