@@ -46,13 +46,13 @@ pub const MAGICS: &[Declaration] = &[
     },
     Declaration {
         name: "%%beam_sql",
-        arguments: "[-o NAME] [-v] [-h]",
+        arguments: "[-o NAME] [-r RUNNER] [-v] [-h]",
         help: "runs the rest of the cell as a query on the notebook's collections",
         parse: sql::parse,
     },
     Declaration {
         name: "%beam_sql",
-        arguments: "[-o NAME] [-v] [-h] QUERY",
+        arguments: "[-o NAME] [-r RUNNER] [-v] [-h] QUERY",
         help: "the same, for a query that starts on this line",
         parse: sql::parse,
     },
@@ -207,9 +207,10 @@ impl Declaration {
 
 /// The text of `%help`.
 pub fn help() -> String {
+    let width = MAGICS.iter().map(|it| it.usage().len()).max().unwrap_or(0);
     let lines = MAGICS
         .iter()
-        .map(|magic| format!("  {:<38}{}\n", magic.usage(), magic.help));
+        .map(|magic| format!("  {:width$}  {}\n", magic.usage(), magic.help));
     format!(
         "Magics go on the first lines of a cell.\n\n{}",
         lines.collect::<String>()
