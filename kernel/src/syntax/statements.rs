@@ -42,8 +42,6 @@ pub enum Form {
     ShowGraph(String),
     /// A `%%beam_sql` cell, which is one statement that binds its result.
     Sql(beamcell_wire::Sql),
-    /// Any other use of a macro.
-    Macro,
     Other,
 }
 
@@ -122,7 +120,7 @@ fn macro_form(mac: &syn::Macro) -> Form {
         }
         (!variables.is_empty()).then_some(Form::Show { variables, n })
     };
-    show().unwrap_or(Form::Macro)
+    show().unwrap_or(Form::Other)
 }
 
 fn value_form(expr: &Expr) -> Form {
