@@ -2,7 +2,9 @@
 
 mod analyzer;
 mod compile;
+mod console;
 mod export;
+mod files;
 mod jupyter;
 mod notebook;
 mod session;
@@ -11,8 +13,9 @@ mod syntax;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use console::warn;
 use setup::install::Location;
-use setup::libraries::{Libraries, Part};
+use setup::{Libraries, Part};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -96,7 +99,7 @@ fn main() -> ExitCode {
     match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("beamcell: {error:#}");
+            warn(format_args!("beamcell: {error:#}"));
             ExitCode::FAILURE
         }
     }

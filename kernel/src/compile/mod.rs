@@ -6,8 +6,10 @@
 //! the same compile.
 
 mod codegen;
+pub mod dependency;
 mod diagnostics;
 mod fixes;
+mod hints;
 mod source_map;
 pub mod workspace;
 pub mod wrapper;
@@ -18,7 +20,7 @@ pub use fixes::{Fixes, Unkept};
 pub use source_map::{SourceMaps, tidy};
 
 use crate::notebook::Unit;
-use crate::setup::libraries::Libraries;
+use crate::setup::Libraries;
 use crate::syntax::{Item, ItemKind, Source, hash};
 use anyhow::{Context, Result, anyhow};
 use diagnostics::Diagnostic;

@@ -15,9 +15,10 @@ mod query;
 mod script;
 mod text;
 
+use crate::console::{say, warn};
 use anyhow::{Context, Result};
 use needs::{Library, Needs};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -56,16 +57,14 @@ impl Export {
         }
         files.write(&self.output)?;
         let output = self.output.display();
-        println!("Wrote {output}. In that folder, `cargo run --release` runs it.");
+        say(format_args!(
+            "Wrote {output}. In that folder, `cargo run --release` runs it."
+        ));
         Ok(())
     }
 }
 
 /// Tells the user what they did not ask for.
 fn note(text: impl std::fmt::Display) {
-    eprintln!("note: {text}");
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    warn(format_args!("note: {text}"));
 }

@@ -6,16 +6,19 @@ mod order;
 mod rebuild;
 mod run;
 mod scope;
+mod shortcuts;
 mod stale;
 mod unit;
+mod values;
 mod worker;
 
 pub use run::{Binding, Run, Snapshot};
 pub use scope::{Scope, module_of};
 pub use stale::Staleness;
 pub use unit::{Load, Read, Unit};
+pub use values::outputs_of;
 
-use crate::syntax::{self, Item, Label, Source};
+use crate::syntax::{Item, Label, parse_text};
 use beamcell_wire::{Kind, RunId, Slot, Sync};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -29,7 +32,7 @@ pub struct Cell {
 
 /// What the host holds for a variable.
 #[derive(Clone)]
-pub enum SlotState {
+enum SlotState {
     /// The version counts changes in place, to a value that cannot be cloned.
     Held {
         version: u64,
@@ -41,7 +44,7 @@ pub enum SlotState {
 
 pub struct Notebook {
     pub cells: Vec<Cell>,
-    pub slots: HashMap<Slot, SlotState>,
+    slots: HashMap<Slot, SlotState>,
     /// What every cell sees: the prelude, and the crates added with `:dep`.
     base: Scope,
     last_id: u64,
@@ -53,12 +56,8 @@ impl Notebook {
     pub fn new() -> Notebook {
         let imports = PRELUDE.lines().filter(|line| !line.starts_with("//!"));
         let text = imports.collect::<String>().replace("crate::", "beamcell::");
-        let source = Arc::new(Source {
-            text,
-            cell: Arc::default(),
-        });
         let mut base = Scope::default();
-        base.add_items(&syntax::parse(&source).expect("the prelude is Rust").items);
+        base.add_items(&parse_text(text).expect("the prelude is Rust").items);
         Notebook {
             cells: Vec::new(),
             slots: HashMap::new(),

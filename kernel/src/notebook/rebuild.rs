@@ -2,43 +2,19 @@
 //!
 //! Nothing else runs again, so files are not written twice and nothing is printed twice.
 
-use super::{Notebook, Read, Run, SlotState, Unit};
+use super::{Notebook, Read, Run, Unit};
 use crate::compile::Rebuild;
 use crate::syntax::{Form, Names};
 use beamcell_wire as wire;
 use std::collections::BTreeSet;
 
 impl Notebook {
-    /// The loads whose values went with the host.
-    pub fn lost_loads(&self, unit: &Unit) -> Vec<usize> {
-        let is_lost = |&load: &usize| !self.is_held(&unit.loads[load].binding);
-        (0..unit.loads.len()).filter(is_lost).collect()
-    }
-
-    fn is_held(&self, binding: &super::Binding) -> bool {
-        matches!(self.slots.get(&binding.slot), Some(SlotState::Held { .. }))
-    }
-
-    pub fn wire_loads(&self, unit: &Unit) -> Vec<wire::Load> {
-        let bindings = unit.loads.iter().map(|load| &load.binding);
-        let load = |binding: &std::sync::Arc<super::Binding>| wire::Load {
-            slot: binding.slot,
-            name: binding.name.clone(),
-            saved: (!self.is_held(binding))
-                .then(|| binding.snapshot.clone())
-                .flatten(),
-            changed: None,
-        };
-        bindings.map(load).collect()
-    }
-
     /// The request that runs a part of the cell again, and the loads that are read from snapshots. The
     /// host has the values that it has not lost, and a worker only those that it has made.
     pub fn replay(&self, run: &Run, rebuild: &Rebuild, is_worker: bool) -> (wire::Run, Vec<usize>) {
         let unit = &run.unit;
         let store = |output: Read| {
-            let name = unit.name_of(output);
-            let binding = run.bindings.iter().rfind(|binding| binding.name == name);
+            let binding = run.binding(unit.name_of(output));
             let binding = binding.filter(|_| rebuild.outputs.contains(&output));
             // Nothing is kept in slot zero.
             wire::Store {
@@ -104,8 +80,7 @@ impl Notebook {
         }
         let mut chosen = BTreeSet::new();
         for (&output, &statement) in &run.definers {
-            let name = run.unit.name_of(output);
-            let binding = run.bindings.iter().rfind(|binding| binding.name == name);
+            let binding = run.binding(run.unit.name_of(output));
             let is_last = !matches!(output, Read::Local(local) if !run.unit.locals[local].is_last);
             let is_wanted = binding.is_some_and(|it| {
                 let may_hold_graph =

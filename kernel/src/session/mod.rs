@@ -10,18 +10,17 @@ mod printed;
 mod recover;
 mod rust;
 mod sql;
+mod status;
 mod worker;
 
 pub use error::CellError;
 pub use interrupt::Interrupt;
-pub use magics::{BUILT_IN, local_crate};
 
 use crate::compile::tidy;
 use crate::compile::workspace::Workspace;
 use crate::jupyter::{Outputs, Stream};
 use crate::notebook::{Notebook, Staleness};
-use crate::setup::Home;
-use crate::setup::libraries::{Libraries, Part};
+use crate::setup::{Home, Libraries, Part};
 use crate::syntax::{Label, Source};
 use backend::Backend;
 use beamcell_magics::Magic;
@@ -42,12 +41,26 @@ pub struct Shared {
     pub inspection: inspection::Inspection,
 }
 
+impl Shared {
+    /// Claims a workspace, so call it before any thread starts.
+    pub fn new(home: Home, outputs: Outputs, interrupt: Interrupt) -> anyhow::Result<Arc<Shared>> {
+        Ok(Arc::new(Shared {
+            workspace: Arc::new(Workspace::claim(&home)?),
+            home,
+            outputs,
+            interrupt,
+            variables: Default::default(),
+            inspection: Default::default(),
+        }))
+    }
+}
+
 #[derive(serde::Serialize)]
 pub struct Variable {
-    pub name: String,
+    name: String,
     #[serde(rename = "type")]
-    pub type_name: String,
-    pub cell: String,
+    type_name: String,
+    cell: String,
 }
 
 pub struct Execution<'a> {
@@ -141,8 +154,7 @@ impl Session {
 
         let started = Instant::now();
         self.compiling = Duration::ZERO;
-        let cell = beamcell_magics::parse(execution.code)
-            .map_err(|why| CellError::new("UsageError", why))?;
+        let cell = beamcell_magics::parse(execution.code).map_err(CellError::usage)?;
         let source = Arc::new(Source {
             text: cell.rust,
             cell: label,

@@ -3,7 +3,7 @@
 use super::{CellError, Outcome, Session, backend};
 use crate::compile::{Program, Rebuild};
 use crate::notebook::Run;
-use crate::setup::libraries::Part;
+use crate::setup::Part;
 use anyhow::{Context, Result};
 use beamcell_wire::{self as wire, Replay, WorkerFiles, WorkerWish};
 use std::collections::HashSet;
@@ -15,7 +15,7 @@ use std::path::PathBuf;
 fn descriptions(run: &Run) -> Vec<String> {
     let source = &run.unit.parsed.source;
     let describe = |statement: &crate::syntax::Statement| {
-        let line = source.text[..statement.range.start].matches('\n').count() + 1;
+        let line = source.line_at(statement.range.start);
         let start = source.text[statement.range.clone()]
             .lines()
             .next()

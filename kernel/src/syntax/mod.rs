@@ -1,6 +1,9 @@
 //! Reads a cell's Rust: its items, and what each top-level statement defines and reads.
 
 mod items;
+mod lossy;
+mod scan;
+pub mod sql;
 mod statements;
 
 pub use beamcell_names::Names;
@@ -32,6 +35,14 @@ impl fmt::Display for Label {
 pub struct Source {
     pub text: String,
     pub cell: Arc<Label>,
+}
+
+impl Source {
+    /// The line, counted from one, that has this offset.
+    pub fn line_at(&self, offset: usize) -> usize {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        before.matches('\n').count() + 1
+    }
 }
 
 pub struct Parsed {
@@ -80,6 +91,12 @@ pub fn parse(source: &Arc<Source>) -> Result<Parsed, SyntaxError> {
         }
     }
     Ok(parsed)
+}
+
+/// Parses Rust that is of no cell.
+pub fn parse_text(text: impl Into<String>) -> Result<Parsed, SyntaxError> {
+    let (text, cell) = (text.into(), Arc::default());
+    parse(&Arc::new(Source { text, cell }))
 }
 
 /// `//!` and `#![allow(..)]` are of no use in a cell, and do no harm.
