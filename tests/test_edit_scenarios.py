@@ -208,9 +208,31 @@ def test_an_alias_follows_alone(kernel):
     assert [it.values for it in kernel.run("show!(from_a, from_b);").tables] == [["3"], ["2"]]
 
 
-def test_a_sink_downstream_of_the_running_cell_is_not_run_behind_it(counted):
-    counted.run('words.write_text("out");', "sink")
-    assert "a cell of its own" in counted.fail(LOWER + " p.run()?;", "split")
+def test_a_second_run_all_writes_what_a_fresh_kernel_would(kernel):
+    cells = {
+        "factor": "let k = FACTOR;",
+        "first": 'let p = Pipeline::new(); let xs = p.create([1]); xs.write_text("a"); p.run()?;',
+        "again": "p.run()?;",
+        "second": 'xs.map(move |x| x * k).write_text("b"); p.run()?;',
+    }
+    second = kernel.folder / "b-00000-of-00001"
+    for factor in ["2", "2", "3"]:
+        for cell, code in cells.items():
+            assert not second.exists()
+            assert kernel.run(code.replace("FACTOR", factor), cell).stderr == ""
+        assert second.read_text() == f"{factor}\n"
+        second.unlink()
+
+
+def test_a_later_sink_that_no_cell_runs_is_pointed_out(counted):
+    counted.run('lines.write_text("lines");', "first")
+    counted.run("p.run()?;", "run")
+    counted.run('words.write_text("words");', "second")
+    assert "The sink of cell [6] is left out" in counted.run("p.run()?;", "run").stderr
+    assert not list(counted.folder.glob("words*"))
+    counted.run("p.run()?;", "new")
+    assert list(counted.folder.glob("words*"))
+    assert counted.run("p.run()?;", "run").stderr == ""
 
 
 def test_a_value_that_cannot_be_cloned_is_marked_once_altered(kernel):

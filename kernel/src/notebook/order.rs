@@ -4,8 +4,8 @@
 //! to just after that cell, and the cells that depend on it move with it.
 
 use super::scope::{Items, is_attached};
-use super::{Notebook, Scope, Unit};
-use crate::syntax::{Item, ItemKind, Parsed};
+use super::{Notebook, Run, Scope, Unit};
+use crate::syntax::{Item, ItemKind, Label, Parsed};
 use std::sync::Arc;
 
 /// Positions of the other cells, in their new order.
@@ -55,6 +55,26 @@ impl Notebook {
                 return (unit, scope);
             }
         }
+    }
+
+    /// The runs of the cells after the unit, whose sinks it does not run.
+    pub fn runs_after(&self, unit: &Unit) -> impl DoubleEndedIterator<Item = &Run> {
+        unit.order.after.iter().map(|&it| &self.cells[it].run)
+    }
+
+    /// If the unit runs sinks, a later cell with a sink that no cell runs. Front ends do not say where
+    /// a cell stands, so the user may have put that one above.
+    pub fn unrun_sink(&self, unit: &Unit) -> Option<&Arc<Label>> {
+        let runs_sinks = |unit: &Unit| (0..unit.inputs.len()).any(|it| unit.runs_sinks(it));
+        let has_sink = |run: &&Run| {
+            let mut lasting = run.lasting_statements.iter();
+            lasting.any(|&it| run.unit.inputs[it].may_write())
+        };
+        let later = self.runs_after(unit).rev();
+        let found = later
+            .take_while(|run| !runs_sinks(&run.unit))
+            .find(has_sink)?;
+        runs_sinks(unit).then_some(&found.unit.parsed.source.cell)
     }
 
     /// The names that the unit needs and only later cells define, each with the first such cell.

@@ -47,6 +47,7 @@ impl Notebook {
         let request = wire::Run {
             id: run.id,
             replacing: None,
+            later: Vec::new(),
             rebuilding: true,
             seeds: run.seeds.clone(),
             stale: Vec::new(),

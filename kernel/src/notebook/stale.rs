@@ -46,18 +46,12 @@ impl Notebook {
 
     /// Adds the statements of a cell that is about to run.
     pub fn add_staleness_of(&self, run: &Run, staleness: &mut Staleness) {
-        let missing_sink = self
-            .cells
-            .iter()
-            .find_map(|cell| staleness.of_missing_sink(&cell.run));
-        for (index, statement) in run.unit.parsed.statements.iter().enumerate() {
-            let runs_sinks = run.unit.inputs[index].may_build
-                && ["run", "run_recorded"]
-                    .iter()
-                    .any(|&it| statement.names.members.contains(it));
+        let mut before = run.unit.order.before.iter().map(|&it| &self.cells[it].run);
+        let missing_sink = before.find_map(|earlier| staleness.of_missing_sink(earlier));
+        for index in 0..run.unit.inputs.len() {
             let found = staleness
                 .inherited(run, index)
-                .or(missing_sink.clone().filter(|_| runs_sinks));
+                .or(missing_sink.clone().filter(|_| run.unit.runs_sinks(index)));
             staleness
                 .0
                 .extend(found.map(|found| ((run.id, index), found)));
@@ -84,8 +78,7 @@ impl Staleness {
             ));
         }
         let might_write = |(index, inputs): &(usize, &Inputs)| {
-            let names_sink = inputs.members.iter().any(|name| name.starts_with("write_"));
-            inputs.may_build && names_sink && !run.lasting_statements.contains(index)
+            inputs.may_write() && !run.lasting_statements.contains(index)
         };
         let mut statements = run.unit.inputs.iter().enumerate().filter(might_write);
         statements

@@ -62,6 +62,13 @@ pub struct Inputs {
     pub may_build: bool,
 }
 
+impl Inputs {
+    /// Whether the statement may add a sink.
+    pub fn may_write(&self) -> bool {
+        self.may_build && self.members.iter().any(|name| name.starts_with("write_"))
+    }
+}
+
 impl Unit {
     pub(super) fn new(
         notebook: &Notebook,
@@ -185,6 +192,13 @@ impl Unit {
             Read::Load(load) => &self.loads[load].binding.name,
             Read::Local(local) => &self.locals[local].name,
         }
+    }
+
+    /// Whether the statement seems to run a pipeline's sinks.
+    pub fn runs_sinks(&self, statement: usize) -> bool {
+        let members = &self.parsed.statements[statement].names.members;
+        let runs = ["run", "run_on", "run_recorded", "submit"];
+        self.inputs[statement].may_build && runs.iter().any(|&it| members.contains(it))
     }
 
     /// The cells whose variables or items it uses.

@@ -59,10 +59,19 @@ impl Session {
         let mut staleness = self.notebook.staleness(&outdated, previous);
         self.notebook.add_staleness_of(&run, &mut staleness);
         self.warn_of_stale_values(&run, &staleness);
+        if let Some(cell) = self.notebook.unrun_sink(&run.unit) {
+            let text = format!(
+                "The sink of {cell} is left out, since that cell first ran after this one. \
+                 To run it, call `p.run()` in a new cell."
+            );
+            self.print(Stream::Stderr, &text);
+        }
 
+        let later = self.notebook.runs_after(&run.unit);
         let request = wire::Run {
             id: run_id,
             replacing,
+            later: later.map(|run| run.id).collect(),
             rebuilding: false,
             seeds: run.seeds.clone(),
             stale: staleness.messages(),
@@ -207,7 +216,7 @@ impl Session {
             .iter()
             .map(|load| load.saved.is_some())
             .collect();
-        let mut request = Request::Run(request);
+        let mut request = Request::Run(Box::new(request));
         let finished = loop {
             match (self.ask(&request)?, running) {
                 (Reply::Finished(finished), _) => break finished,

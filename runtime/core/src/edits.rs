@@ -29,6 +29,8 @@ pub(crate) struct Statements {
     pipelines_made: u128,
     /// The run that the running cell will replace.
     replacing: Option<u64>,
+    /// The runs of the cells after the running one.
+    later: Vec<u64>,
     /// `None` in a plain program.
     live: Option<HashSet<u64>>,
     /// Whether statements are being run only to build the graph again.
@@ -64,6 +66,11 @@ impl Statements {
         let committed = |live: &HashSet<u64>| live.contains(&origin.run);
         origin.run == self.current.run
             || Some(origin.run) != self.replacing && self.live.as_ref().is_none_or(committed)
+    }
+
+    /// Whether a fresh kernel would come to `origin` only after the running cell.
+    pub fn is_later(&self, origin: Origin) -> bool {
+        self.later.contains(&origin.run)
     }
 
     /// Every pipeline that a cell has made, once.
@@ -118,8 +125,9 @@ impl Graph {
     }
 }
 
-/// Starts a run of a cell. Until it is committed, the sinks of the run that it replaces are hidden.
-pub fn begin(run: u64, replacing: Option<u64>, rebuilding: bool) {
+/// Starts a run of a cell. Until it is committed, the sinks of the run that it replaces are hidden,
+/// and those of the `later` runs are not run.
+pub fn begin(run: u64, replacing: Option<u64>, later: Vec<u64>, rebuilding: bool) {
     let statements = &mut GRAPH.lock().statements;
     statements.current = Origin {
         run,
@@ -127,6 +135,7 @@ pub fn begin(run: u64, replacing: Option<u64>, rebuilding: bool) {
     };
     statements.live.get_or_insert_default();
     statements.replacing = replacing;
+    statements.later = later;
     statements.rebuilding = rebuilding;
 }
 
@@ -187,6 +196,7 @@ pub fn retain_runs(live: HashSet<u64>) {
     statements.results.retain(|it| live.contains(&it.0.run));
     statements.live = Some(live);
     statements.replacing = None;
+    statements.later.clear();
     let all: Vec<NodeId> = graph.nodes().map(|node| node.id).collect();
     let ancestry = Ancestry::of(&graph, &all).expect("the graph holds its own nodes");
     let pipelines = graph.statements.live_pipelines().into_iter();

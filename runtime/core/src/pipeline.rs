@@ -94,6 +94,7 @@ impl Pipeline {
     fn sinks(self) -> Result<Vec<NodeId>> {
         let graph = GRAPH.lock();
         let nodes = graph.live_nodes(self);
+        let nodes = nodes.filter(|node| !graph.statements.is_later(node.origin));
         let sinks = nodes.filter(|node| matches!(node.transform, Transform::Write(_)));
         let sinks: Vec<NodeId> = sinks.map(|node| node.id).collect();
         let stale = graph.staleness_here(&sinks);

@@ -93,7 +93,8 @@ impl<'a> Cell<'a> {
         edits::set_stale(by_origin(std::mem::take(&mut run.stale)));
         edits::refuse_spill(std::mem::take(&mut run.lossy_types));
         edits::set_source_code(std::mem::take(&mut run.source_code));
-        edits::begin(run.id, run.replacing, run.rebuilding);
+        let later = std::mem::take(&mut run.later);
+        edits::begin(run.id, run.replacing, later, run.rebuilding);
         Cell {
             run,
             variables: RefCell::new(variables),

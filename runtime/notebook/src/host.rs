@@ -113,7 +113,7 @@ fn run_tasks(queue: Receiver<Task>) {
                 continue;
             }
             Task::Request(Request::Run(run)) => {
-                let cell = Cell::new(run, &mut variables);
+                let cell = Cell::new(*run, &mut variables);
                 cell.execute(|| load_cell(built.take()));
                 Reply::Finished(cell.finish())
             }

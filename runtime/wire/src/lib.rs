@@ -29,7 +29,7 @@ pub type StatementId = (RunId, usize);
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     /// Answered with [`Reply::Finished`].
-    Run(Run),
+    Run(Box<Run>),
     /// Answered with [`Reply::Synced`].
     Sync(Sync),
     /// Answered with [`Reply::Results`].
@@ -77,6 +77,8 @@ pub struct Run {
     pub id: RunId,
     /// The cell's previous run.
     pub replacing: Option<RunId>,
+    /// The runs of the cells after it, whose sinks it does not run.
+    pub later: Vec<RunId>,
     /// Whether this only builds the graph again, after the host died.
     pub rebuilding: bool,
     /// For each statement, the seeds of its steps' ids and of its pipelines' ids.
