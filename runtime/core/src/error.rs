@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
+/// A result whose error is an [`Error`], unless it says otherwise.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a pipeline gave no result. `Debug` prints the message too, so that `?` in `main` reads well.

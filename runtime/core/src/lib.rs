@@ -14,22 +14,49 @@
 //! assert_eq!(counts[0], ("be".to_string(), 2));
 //! # Ok::<(), beamcell::Error>(())
 //! ```
+//!
+//! A notebook's cells have the [`prelude`] without a `use`.
+//!
+//! # Where to look
+//!
+//! | To | See |
+//! |---|---|
+//! | read files, a broker or values in memory | the methods of [`Pipeline`], with [`Input`], [`Kafka`] and [`PubSub`] |
+//! | map, filter, group, join and write | the methods of [`PCollection`] |
+//! | know what a collection can hold | [`Element`] and [`Key`], or [`Row`] for columns that have no struct |
+//! | look at data | [`show!`], whose options are the methods of [`Query`], and [`PCollection::to_vec`] |
+//! | divide data in time | [`Timestamp`], [`Window`] and [`Trigger`] |
+//! | write a step or a source of your own | [`DoFn`], [`CombineFn`], [`StatefulDoFn`] and [`UnboundedSource`] |
+//! | query, use a GPU or run a model | [`sql`], [`gpu`](mod@gpu) and [`ModelHandler`] |
+//! | count and test | [`Counter`], [`TestStream`] and [`assert_that`] |
+//! | change settings, and manage recordings and clusters | [`ib`] |
+//! | run on Flink, Prism or Dataflow | [`Runner`] and [`Job`] |
+//!
+//! `collect!` and `read_frame`, which trade in polars data frames, are in the crate `beamcell_frames`.
+
+#![warn(missing_docs)]
 
 mod batch;
 mod cache;
 mod clusters;
+#[doc(hidden)]
 pub mod coder;
+#[doc(hidden)]
 pub mod columns;
 pub mod display;
+#[doc(hidden)]
 pub mod edits;
 mod element;
 mod engine;
 mod error;
+#[doc(hidden)]
 pub mod extension;
 pub mod gpu;
 mod graph;
+#[doc(hidden)]
 pub mod inspect;
 mod interactive;
+#[expect(missing_docs)]
 mod io;
 mod metrics;
 mod options;
@@ -37,8 +64,11 @@ mod pcollection;
 mod pipeline;
 mod portable;
 pub mod prelude;
+#[expect(missing_docs)]
 mod row;
+#[doc(hidden)]
 pub mod schema;
+#[expect(missing_docs)]
 pub mod sql;
 mod streams;
 mod test_stream;

@@ -41,9 +41,13 @@ enum Kind {
 /// What a [`Distribution`] has seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
+    /// How many values there were.
     pub count: u64,
+    /// Their sum.
     pub sum: i128,
+    /// The least.
     pub min: i64,
+    /// The greatest.
     pub max: i64,
     last: i64,
 }
@@ -55,6 +59,7 @@ impl Summary {
             (self.min.min(other.min), self.max.max(other.max), other.last);
     }
 
+    /// The mean of the values.
     pub fn mean(&self) -> f64 {
         self.sum as f64 / self.count as f64
     }
@@ -86,34 +91,41 @@ pub(crate) fn thread_has_news() -> bool {
 }
 
 impl Counter {
+    /// All the counters of one name add up to one figure.
     pub const fn new(name: &'static str) -> Counter {
         Counter(name)
     }
 
+    /// Adds one.
     pub fn inc(self) {
         self.add(1);
     }
 
+    /// Adds an amount, which may be negative.
     pub fn add(self, amount: i64) {
         report((self.0, Kind::Counter), amount);
     }
 }
 
 impl Distribution {
+    /// All the distributions of one name make one figure.
     pub const fn new(name: &'static str) -> Distribution {
         Distribution(name)
     }
 
+    /// Adds a value.
     pub fn update(self, value: i64) {
         report((self.0, Kind::Distribution), value);
     }
 }
 
 impl Gauge {
+    /// All the gauges of one name make one figure.
     pub const fn new(name: &'static str) -> Gauge {
         Gauge(name)
     }
 
+    /// Replaces the value.
     pub fn set(self, value: i64) {
         report((self.0, Kind::Gauge), value);
     }
@@ -182,10 +194,12 @@ impl Metrics {
             .map_or(0, |summary| summary.sum)
     }
 
+    /// `None` if it was never updated.
     pub fn distribution(&self, name: &str) -> Option<Summary> {
         self.get(name, Kind::Distribution)
     }
 
+    /// `None` if it was never set.
     pub fn gauge(&self, name: &str) -> Option<i64> {
         self.get(name, Kind::Gauge).map(|summary| summary.last)
     }
@@ -215,6 +229,7 @@ impl Metrics {
 
 /// A figure as a runner keeps it.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Reported {
     Counter(String, i64),
     /// Its count, sum, least and greatest.

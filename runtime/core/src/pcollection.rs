@@ -6,6 +6,9 @@ use std::fmt;
 use std::marker::PhantomData;
 
 /// A handle to an immutable collection of `T`. Nothing is computed until a result is asked for.
+///
+/// Its methods are the transforms and the sinks. A transform leaves it as it is, and gives a new
+/// collection. The handle is `Copy`, so any number of steps can read it.
 pub struct PCollection<T> {
     pub(crate) node: NodeId,
     element: PhantomData<fn() -> T>,
@@ -56,6 +59,7 @@ impl<T> PCollection<T> {
         self.erased().is_stream()
     }
 
+    /// The same handle without its element type, to keep beside handles of other types.
     pub fn erased(self) -> AnyCollection {
         AnyCollection(self.node)
     }
@@ -100,6 +104,7 @@ impl AnyCollection {
         GRAPH.lock().rename(self.0, name);
     }
 
+    /// The pipeline that it belongs to.
     #[track_caller]
     pub fn pipeline(self) -> Pipeline {
         let pipeline = GRAPH.lock().pipeline(self.0);

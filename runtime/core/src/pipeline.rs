@@ -9,6 +9,9 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 /// A handle to a graph of collections.
+///
+/// Its methods are the sources, which give [`PCollection`]s, and [`run`](Self::run), which runs the
+/// sinks. The handle is `Copy`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct Pipeline(u64);
 
@@ -23,6 +26,7 @@ impl Pipeline {
     }
 
     /// A number that no other pipeline in the process has.
+    #[doc(hidden)]
     pub fn id(self) -> u64 {
         self.0
     }
@@ -57,6 +61,16 @@ impl Pipeline {
     /// Streams are read from their sources, never from a recording, until they finish or the run is
     /// interrupted. Their sinks write each window as it closes, and a message is acknowledged once
     /// they have all that it fed.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # let prefix = folder.path().join("numbers");
+    /// let p = Pipeline::new();
+    /// p.create(1..=3).map(|x| x.to_string()).write_text(&prefix);
+    /// p.run()?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn run(self) -> Result<Metrics> {
         self.run_on(crate::options::read(|it| it.runner.clone()))
     }

@@ -49,10 +49,12 @@ impl<T> Default for TestStream<T> {
 }
 
 impl<T> TestStream<T> {
+    /// An empty script.
     pub fn new() -> Self {
         Self::default()
     }
 
+    /// Adds an element with its event time.
     pub fn element(mut self, timestamp: Timestamp, element: T) -> Self {
         match self.events.last_mut() {
             Some(Event::Elements((times, elements))) => {
@@ -66,6 +68,7 @@ impl<T> TestStream<T> {
         self
     }
 
+    /// Adds elements, each with its event time.
     pub fn elements(self, elements: impl IntoIterator<Item = (Timestamp, T)>) -> Self {
         elements.into_iter().fold(self, |script, (time, element)| {
             script.element(time, element)
@@ -97,6 +100,13 @@ impl<T> TestStream<T> {
 
 impl Pipeline {
     /// An unbounded collection that follows the script.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let script = TestStream::new().element(Timestamp::from_secs(1), 'a');
+    /// assert_eq!(Pipeline::new().test_stream(script).to_vec()?, ['a']);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn test_stream<T>(self, script: TestStream<T>) -> PCollection<T>
     where

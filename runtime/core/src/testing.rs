@@ -18,6 +18,7 @@ pub fn assert_that<T: Element + Debug>(collection: PCollection<T>) -> Assertion<
     Assertion(or_fail(collection.reify_windows().to_vec()))
 }
 
+/// A computed collection, from [`assert_that`]. Narrow it if need be, and then call one check.
 #[must_use = "this checks nothing until a check is called on it"]
 pub struct Assertion<T>(Vec<(Context, T)>);
 
@@ -57,11 +58,13 @@ impl<T: Debug> Assertion<T> {
         );
     }
 
+    /// No elements at all.
     #[track_caller]
     pub fn is_empty(self) {
         self.all(|_| false);
     }
 
+    /// Only elements for which the closure gives `true`.
     #[track_caller]
     pub fn all(self, holds: impl Fn(&T) -> bool) {
         if let Some((_, element)) = self.0.iter().find(|it| !holds(&it.1)) {

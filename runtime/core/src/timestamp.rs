@@ -32,16 +32,19 @@ impl Timestamp {
         Timestamp(jiff::Timestamp::now().as_microsecond())
     }
 
+    /// From seconds since 1970. Panics on overflow.
     #[inline]
     pub const fn from_secs(seconds: i64) -> Self {
         Timestamp(seconds.strict_mul(1_000_000))
     }
 
+    /// From milliseconds since 1970. Panics on overflow.
     #[inline]
     pub const fn from_millis(millis: i64) -> Self {
         Timestamp(millis.strict_mul(1_000))
     }
 
+    /// From microseconds since 1970.
     #[inline]
     pub const fn from_micros(micros: i64) -> Self {
         Timestamp(micros)
@@ -67,16 +70,19 @@ impl Timestamp {
         time.ok().map(|time| Timestamp(time.as_microsecond()))
     }
 
+    /// Seconds since 1970, rounded down.
     #[inline]
     pub const fn as_secs(self) -> i64 {
         self.0.div_euclid(1_000_000)
     }
 
+    /// Milliseconds since 1970, rounded down.
     #[inline]
     pub const fn as_millis(self) -> i64 {
         self.0.div_euclid(1_000)
     }
 
+    /// Microseconds since 1970.
     #[inline]
     pub const fn as_micros(self) -> i64 {
         self.0

@@ -28,6 +28,7 @@ impl Cluster {
         &self.url
     }
 
+    /// A runner that sends jobs to it.
     pub fn runner(&self) -> Runner {
         Runner::flink_at(&self.url)
     }

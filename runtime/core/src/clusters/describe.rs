@@ -11,12 +11,15 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// How a cluster stands.
 #[derive(Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Description {
+    /// The cluster that is described.
     pub cluster: Cluster,
     /// Only a cluster that was started here has one.
     pub name: Option<String>,
+    /// Whether [`Runner::flink`](crate::Runner::flink) uses it.
     pub is_default: bool,
     /// Why it does not answer. The counts are then 0.
     pub problem: Option<String>,
@@ -24,8 +27,11 @@ pub struct Description {
     pub task_managers: u32,
     /// Of the task managers that were started here.
     pub pids: Vec<u32>,
+    /// Of all its task managers.
     pub slots: u32,
+    /// The slots that no job has.
     pub free_slots: u32,
+    /// How many jobs it is running.
     pub running_jobs: u32,
     /// The folder with the logs of the processes that were started for it.
     pub logs: PathBuf,

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 /// Where a job is sent.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct JobService {
     /// As `host:port`.
     pub endpoint: String,

@@ -6,8 +6,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::net::IpAddr;
 
+#[doc(hidden)]
 pub static HTTP: Library<dyn Http> = Library::new("portable", "Beam's runners");
 
+#[doc(hidden)]
 pub trait Http: Sync {
     /// The body of a successful answer. Gives up after some seconds, and the error says why.
     fn get(&self, url: &str) -> Result<Vec<u8>, String>;

@@ -1,4 +1,6 @@
 //! How results reach the user: as rich outputs in a notebook, and as text in a plain program.
+//!
+//! Implement [`Render`] to choose how a value of your own is shown when it ends a cell.
 
 mod drawing;
 #[doc(hidden)]
@@ -20,10 +22,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// One thing to show, as text and perhaps in a richer form too.
 #[derive(Default)]
 pub struct Output {
+    /// What a terminal shows, or a front end that knows no other form.
     pub text: String,
+    /// The same as HTML.
     pub html: Option<String>,
+    /// The same as an SVG image.
     pub svg: Option<String>,
-    /// JSON from which a front end can make it [interactive](crate::inspect).
+    /// JSON from which the JupyterLab extension can make it interactive.
     pub view: Option<String>,
 }
 
@@ -33,6 +38,8 @@ pub trait Render {
     fn render(&self, name: &str) -> Result<Output>;
 }
 
+/// Where outputs go: a notebook, or a terminal.
+#[doc(hidden)]
 pub trait Frontend: Sync {
     fn display(&self, output: Output);
     /// Shows the value that ends a cell.
@@ -95,6 +102,7 @@ impl Frontend for Terminal {
 }
 
 /// Prompts on standard error, and reads standard input.
+#[doc(hidden)]
 pub fn read_line(prompt: &str) -> Result<String> {
     eprint!("{prompt}");
     match std::io::stdin().lines().next() {
@@ -106,6 +114,7 @@ pub fn read_line(prompt: &str) -> Result<String> {
 static FRONTEND: OnceLock<&dyn Frontend> = OnceLock::new();
 
 /// Sends all output to `frontend` rather than the terminal. Only the first call counts.
+#[doc(hidden)]
 pub fn set_frontend(frontend: &'static dyn Frontend) {
     let _ = FRONTEND.set(frontend);
 }
@@ -121,6 +130,7 @@ pub(crate) fn new_live_id() -> u64 {
 }
 
 /// For statements that have no way to return an error.
+#[doc(hidden)]
 pub fn or_fail<T>(outcome: Result<T>) -> T {
     outcome.unwrap_or_else(|error| frontend().fail(error))
 }
@@ -130,6 +140,7 @@ pub(crate) fn show(output: Result<Output>) {
 }
 
 /// At most `limit` characters, the last of them `…` if some were left out.
+#[doc(hidden)]
 pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     let mut starts = text.char_indices().skip(limit.saturating_sub(1));
     match (starts.next(), starts.next()) {
@@ -139,6 +150,7 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// `Vec<String>` for `alloc::vec::Vec<alloc::string::String>`.
+#[doc(hidden)]
 pub fn short_type_name(name: &str) -> String {
     let paths = name.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_' && c != ':');
     paths.filter_map(|path| path.rsplit("::").next()).collect()

@@ -13,6 +13,7 @@ pub struct Progress {
     pub fraction: f64,
     /// How many elements it has read.
     pub rows: u64,
+    /// Since the run started.
     pub elapsed: Duration,
     /// Whether the stage is a stream's, of which no fraction is known.
     pub is_stream: bool,

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use unicode_width::UnicodeWidthStr;
 
 #[derive(Default)]
+#[doc(hidden)]
 pub struct Table {
     pub title: String,
     /// Each with the same number of cells.
@@ -22,6 +23,7 @@ pub struct Table {
     pub warning: Option<String>,
 }
 
+#[doc(hidden)]
 pub struct TableColumn {
     pub name: String,
     pub type_name: String,
@@ -30,10 +32,11 @@ pub struct TableColumn {
     pub cells: Vec<Option<String>>,
 }
 
+#[doc(hidden)]
 impl Table {
     pub const MAX_ROWS: usize = 1000;
-    pub const MAX_COLUMNS: usize = 100;
-    pub const MAX_CELL_CHARS: usize = 200;
+    pub(crate) const MAX_COLUMNS: usize = 100;
+    pub(crate) const MAX_CELL_CHARS: usize = 200;
     /// Rows are left out once the cells shown hold about this much.
     const MAX_BYTES: usize = 400_000;
 

@@ -67,6 +67,7 @@ pub fn set_interrupted(interrupted: bool) {
     INTERRUPTED.store(interrupted, Relaxed);
 }
 
+/// An error while the user's interrupt stands.
 pub fn check_interrupt() -> Result<()> {
     match INTERRUPTED.load(Relaxed) {
         true => Err(Error::Interrupted),

@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub enum Device {
     /// On the GPU if one can be used, and else on the CPU.
     Auto,
+    /// On all the CPU's cores, even where there is a GPU.
     Cpu,
     /// On the GPU, or else the run fails.
     Gpu,

@@ -46,10 +46,12 @@ impl Computation {
         self.0.cancel();
     }
 
+    /// Whether it has ended, with a result or without.
     pub fn is_done(&self) -> bool {
         self.0.wait_for(Duration::ZERO).is_some()
     }
 
+    /// How far it has come.
     pub fn progress(&self) -> Progress {
         self.0.progress()
     }

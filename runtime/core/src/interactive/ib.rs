@@ -64,10 +64,13 @@ pub fn pipelines() -> Vec<PipelineInfo> {
 /// About how many bytes the cache holds.
 #[derive(Clone, Copy, Debug)]
 pub struct CacheSize {
+    /// In memory.
     pub memory: u64,
+    /// In spill files.
     pub disk: u64,
 }
 
+/// How much the cache holds now.
 pub fn cache_size() -> CacheSize {
     let (memory, disk) = cache::usage();
     CacheSize { memory, disk }

@@ -8,7 +8,9 @@ use crate::{Pipeline, cache, engine};
 use std::collections::BTreeSet;
 use std::fmt;
 
+/// A pipeline and its steps, from [`ib::pipelines`](crate::ib::pipelines).
 pub struct PipelineInfo {
+    /// The pipeline that is described.
     pub pipeline: Pipeline,
     /// The variable that holds it. An anonymous pipeline has none.
     pub name: Option<String>,
@@ -16,10 +18,12 @@ pub struct PipelineInfo {
     pub steps: Vec<StepInfo>,
 }
 
+/// One step of a pipeline. A composite counts as one.
 #[derive(Clone, Debug)]
 pub struct StepInfo {
     /// The variables and watched values that hold its output.
     pub names: Vec<String>,
+    /// Its transform, or the name that it was [given](crate::PCollection::named).
     pub label: String,
     /// `None` for a sink.
     pub element_type: Option<String>,
@@ -27,18 +31,24 @@ pub struct StepInfo {
     pub inputs: Vec<usize>,
     /// Known once the step has run on the present input.
     pub rows: Option<u64>,
+    /// Where its output is.
     pub state: State,
     /// What it said of its last run, such as which device that was on.
     pub notes: Vec<String>,
 }
 
+/// Where a step's output is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
+    /// Nowhere: it is computed when it is needed.
     NotCached,
+    /// A run is computing it.
     Running,
+    /// Cached in memory.
     Cached,
     /// Cached, at least partly on disk.
     Spilled,
+    /// It rests on a cell that has to run again.
     Stale,
 }
 

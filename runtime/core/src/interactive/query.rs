@@ -295,6 +295,7 @@ impl Query {
     }
 
     /// The one collection's named columns, from which `collect!` makes a data frame.
+    #[doc(hidden)]
     pub fn columns(self) -> Result<Columns> {
         let (result, wanted) = self.take_data()?;
         to_columns(&result, wanted, self.include_window_info)
@@ -338,6 +339,7 @@ impl Query {
 
     /// The table of each collection, and then any overviews. A stream's table may have been shown
     /// already, as it grew, and is then empty.
+    #[doc(hidden)]
     pub fn tables(&self) -> Result<Vec<Output>> {
         if !display::frontend().shows_consumed() && self.consumes()? {
             let why = "it would consume messages, which no sink would then get";

@@ -2,6 +2,7 @@
 
 pub use super::bundle::{Bundle, Channel, Fused, Outcome, Processor};
 pub use super::datum::Datum;
+pub use super::job::JobState;
 pub use super::program::{Form, Kind, Program, Scripted, Step, Strategy, Windows};
 pub use super::read::Claims;
 pub use super::runner::{Engine, RunnerSettings, Workers};
@@ -14,38 +15,8 @@ pub use crate::windows::TriggerKind;
 
 use crate::extension::Library;
 use crate::{Metrics, Result};
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
-
-/// How a job stands on its runner.
-#[derive(Clone, Debug, PartialEq)]
-pub enum JobState {
-    Starting,
-    Running,
-    Done,
-    Cancelled,
-    /// With the cause.
-    Failed(String),
-}
-
-impl JobState {
-    pub fn has_ended(&self) -> bool {
-        !matches!(self, JobState::Starting | JobState::Running)
-    }
-}
-
-impl fmt::Display for JobState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            JobState::Starting => "starting",
-            JobState::Running => "running",
-            JobState::Done => "done",
-            JobState::Cancelled => "cancelled",
-            JobState::Failed(_) => "failed",
-        })
-    }
-}
 
 /// A job that a runner has taken. Any call may wait for the runner, for a few seconds at most.
 pub trait Submitted: Send + Sync {

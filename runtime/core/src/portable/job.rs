@@ -1,11 +1,12 @@
 //! A job on a runner, as its user sees it.
 
-use super::extension::{JobState, Submitted};
+use super::extension::Submitted;
 use crate::display::{self, Output, Render};
 use crate::engine::job::{TICK, check_interrupt};
 use crate::{Error, Metrics, Result};
 use parking_lot::Mutex;
 use std::any::Any;
+use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,6 +22,40 @@ struct Shared {
     name: String,
     submitted: Box<dyn Submitted>,
     state: Mutex<JobState>,
+}
+
+/// How a job stands on its runner.
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobState {
+    /// The runner has taken it, and is not running it yet.
+    Starting,
+    /// It is under way.
+    Running,
+    /// It succeeded.
+    Done,
+    /// It was stopped before its end.
+    Cancelled,
+    /// With the cause.
+    Failed(String),
+}
+
+impl JobState {
+    /// Whether it is done, was cancelled or has failed.
+    pub fn has_ended(&self) -> bool {
+        !matches!(self, JobState::Starting | JobState::Running)
+    }
+}
+
+impl fmt::Display for JobState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            JobState::Starting => "starting",
+            JobState::Running => "running",
+            JobState::Done => "done",
+            JobState::Cancelled => "cancelled",
+            JobState::Failed(_) => "failed",
+        })
+    }
 }
 
 impl Job {
@@ -83,6 +118,7 @@ impl Job {
         }
     }
 
+    /// How it stood when the runner was last asked. This does not wait.
     pub fn state(&self) -> JobState {
         self.0.state.lock().clone()
     }

@@ -23,6 +23,7 @@ use tempfile::TempPath;
 const GO_IMAGE: &str = "apache/beam_go_sdk:2.77.0";
 
 /// What a job's binary is made of.
+#[doc(hidden)]
 pub struct WorkerParts {
     pub executable: PathBuf,
     /// The files to attach to it, by name.

@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 pub struct Runner(pub(crate) RunnerSettings);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct RunnerSettings {
     pub engine: Engine,
     pub parallelism: Option<u32>,
@@ -26,6 +27,7 @@ pub struct RunnerSettings {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub enum Engine {
     #[default]
     Embedded,
@@ -118,6 +120,7 @@ impl Runner {
         self
     }
 
+    /// The name under which the runner lists the job.
     pub fn job_name(mut self, name: impl Into<String>) -> Runner {
         self.0.job_name = Some(name.into());
         self
@@ -135,6 +138,7 @@ impl Runner {
         self
     }
 
+    /// Whether it runs pipelines in this process.
     pub fn is_embedded(&self) -> bool {
         self.0.engine == Engine::Embedded
     }

@@ -46,6 +46,7 @@ use xxhash_rust::xxh3::xxh3_128;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub trait UnboundedSource: Serialize + Send + Sync + 'static {
+    /// The stream's elements.
     type Output: Element;
 
     /// Runs on a thread of its own. When the recording is over, each method of `out` gives an error,
@@ -128,6 +129,25 @@ fn code_of(type_name: &str) -> u128 {
 
 impl Pipeline {
     /// The elements of an [`UnboundedSource`].
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # ib::options().cache_root(folder.path());
+    /// #[derive(Serialize)]
+    /// struct Once;
+    ///
+    /// impl UnboundedSource for Once {
+    ///     type Output = char;
+    ///
+    ///     fn read(&self, out: &mut Feed<char>) -> DoResult {
+    ///         Ok(out.emit(Timestamp::now(), 'a')?)
+    ///     }
+    /// }
+    ///
+    /// assert_eq!(Pipeline::new().read_stream(Once).to_vec()?, ['a']);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn read_stream<S>(self, source: S) -> PCollection<S::Output>
     where

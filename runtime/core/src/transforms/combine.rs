@@ -31,16 +31,22 @@ use std::sync::Arc;
 /// # Ok::<(), beamcell::Error>(())
 /// ```
 pub trait CombineFn: Send + Sync + 'static {
+    /// What is aggregated.
     type Input: 'static;
+    /// What is kept of the inputs so far.
     type Accumulator: Element;
+    /// The result.
     type Output: Element;
     /// Whether an accumulator grows with its input, so that it has to be counted against the budget.
     const GROWS: bool = false;
 
     /// The accumulator of no inputs.
     fn create(&self) -> Self::Accumulator;
+    /// Adds one input.
     fn add(&self, accumulator: &mut Self::Accumulator, input: Self::Input);
+    /// Adds all that another accumulator has.
     fn merge(&self, accumulator: &mut Self::Accumulator, other: Self::Accumulator);
+    /// The result for the inputs so far.
     fn extract(&self, accumulator: Self::Accumulator) -> Self::Output;
 
     /// Whether the accumulator gives an output. That of no inputs may not, as for a maximum.
@@ -63,6 +69,25 @@ impl<T> PCollection<T> {
 
     /// One element for each window: the [`CombineFn`]'s result. A bounded collection in the global
     /// window has one even if it is empty.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// struct Any;
+    ///
+    /// impl CombineFn for Any {
+    ///     type Input = bool;
+    ///     type Accumulator = bool;
+    ///     type Output = bool;
+    ///
+    ///     fn create(&self) -> bool { false }
+    ///     fn add(&self, any: &mut bool, one: bool) { *any |= one }
+    ///     fn merge(&self, any: &mut bool, other: bool) { *any |= other }
+    ///     fn extract(&self, any: bool) -> bool { any }
+    /// }
+    ///
+    /// assert_eq!(Pipeline::new().create([false, true]).combine_globally(Any).to_vec()?, [true]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn combine_globally<C>(self, combine: C) -> PCollection<C::Output>
     where
@@ -73,6 +98,13 @@ impl<T> PCollection<T> {
     }
 
     /// One element: how many there are.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create(0..3);
+    /// assert_eq!(xs.count_globally().to_vec()?, [3]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     #[inline(never)]
     pub fn count_globally(self) -> PCollection<u64>
@@ -99,6 +131,13 @@ impl<T> PCollection<T> {
     }
 
     /// Each distinct element, with how often it occurs.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let letters = Pipeline::new().create(['a', 'a']);
+    /// assert_eq!(letters.count_per_element().to_vec()?, [('a', 2)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     #[inline(never)]
     pub fn count_per_element(self) -> PCollection<(T, u64)>
@@ -146,6 +185,26 @@ impl<K, V> PCollection<(K, V)> {
     }
 
     /// Each key with the [`CombineFn`]'s result for its values.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// struct Any;
+    ///
+    /// impl CombineFn for Any {
+    ///     type Input = bool;
+    ///     type Accumulator = bool;
+    ///     type Output = bool;
+    ///
+    ///     fn create(&self) -> bool { false }
+    ///     fn add(&self, any: &mut bool, one: bool) { *any |= one }
+    ///     fn merge(&self, any: &mut bool, other: bool) { *any |= other }
+    ///     fn extract(&self, any: bool) -> bool { any }
+    /// }
+    ///
+    /// let pairs = Pipeline::new().create([('a', false), ('a', true)]);
+    /// assert_eq!(pairs.combine_per_key(Any).to_vec()?, [('a', true)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn combine_per_key<C>(self, combine: C) -> PCollection<(K, C::Output)>
     where
@@ -175,6 +234,13 @@ impl<K, V> PCollection<(K, V)> {
     }
 
     /// Each key with how many values it has.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let pairs = Pipeline::new().create([('a', 1), ('a', 7)]);
+    /// assert_eq!(pairs.count_per_key().to_vec()?, [('a', 2)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     #[inline(never)]
     pub fn count_per_key(self) -> PCollection<(K, u64)>
@@ -186,6 +252,13 @@ impl<K, V> PCollection<(K, V)> {
     }
 
     /// Each key with the sum of its values. Integer overflow is an error.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let pairs = Pipeline::new().create([('a', 1), ('a', 7)]);
+    /// assert_eq!(pairs.sum_per_key().to_vec()?, [('a', 8)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     #[inline(never)]
     pub fn sum_per_key(self) -> PCollection<(K, V)>

@@ -37,6 +37,14 @@ impl Pipeline {
 
 impl<T> PCollection<T> {
     /// The elements of this collection and of the others: `a.flatten([b, c])`.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let p = Pipeline::new();
+    /// let all = p.create([1]).flatten([p.create([2]), p.create([3])]);
+    /// assert_eq!(all.sum_globally().to_vec()?, [6]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn flatten(self, others: impl IntoIterator<Item = PCollection<T>>) -> PCollection<T>
     where

@@ -16,7 +16,9 @@ pub type ModelResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 pub trait ModelHandler: Send + Sync + 'static {
     /// All the workers share one. Put a model that needs `&mut` in a `Mutex`.
     type Model: Send + Sync + 'static;
+    /// What the model is given.
     type Example: Element;
+    /// What it makes of one example.
     type Inference: Element;
 
     /// Called when the step first has examples, and again only if it failed.
@@ -38,7 +40,9 @@ pub trait ModelHandler: Send + Sync + 'static {
 /// An example, with what the model made of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prediction<E, I> {
+    /// What the model was given.
     pub example: E,
+    /// What it gave.
     pub inference: I,
 }
 
@@ -67,6 +71,7 @@ pub struct SharedModel<H: ModelHandler>(Arc<(H, Slot<H::Model>)>);
 type Slot<M> = Mutex<Option<Arc<M>>>;
 
 impl<H: ModelHandler> SharedModel<H> {
+    /// Loads nothing until a step first has examples.
     pub fn new(handler: H) -> SharedModel<H> {
         SharedModel(Arc::new((handler, Mutex::new(None))))
     }

@@ -10,10 +10,12 @@ use std::fmt::Display;
 pub struct Outputs<'a, 'b, A, B>(&'a mut Emitter<'b, Result<A, B>>);
 
 impl<A: 'static, B: 'static> Outputs<'_, '_, A, B> {
+    /// Adds an element to the first collection.
     pub fn first(&mut self, element: A) {
         self.0.emit(Ok(element));
     }
 
+    /// Adds an element to the second collection.
     pub fn second(&mut self, element: B) {
         self.0.emit(Err(element));
     }
@@ -22,7 +24,9 @@ impl<A: 'static, B: 'static> Outputs<'_, '_, A, B> {
 /// An element that a step returned an error for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter<T> {
+    /// The step's input.
     pub element: T,
+    /// The error's message.
     pub error: String,
 }
 

@@ -6,6 +6,13 @@ use std::marker::PhantomData;
 
 impl<T> PCollection<T> {
     /// Pairs each element with the key that the closure gives it.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create([1, 2]);
+    /// assert_eq!(xs.with_keys(|x| x % 2).to_vec()?, [(1, 1), (0, 2)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn with_keys<K, F>(self, key_of: F) -> PCollection<(K, T)>
     where
@@ -18,6 +25,13 @@ impl<T> PCollection<T> {
     }
 
     /// Each distinct element, once for each window.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create([7, 7]);
+    /// assert_eq!(xs.distinct().to_vec()?, [7]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn distinct(self) -> PCollection<T>
     where
@@ -93,6 +107,14 @@ macro_rules! joins {
 }
 
 impl<K, V> PCollection<(K, V)> {
+    /// The key of each pair.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let pairs = Pipeline::new().create([('a', 1), ('a', 7)]);
+    /// assert_eq!(pairs.keys().to_vec()?, ['a', 'a']);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn keys(self) -> PCollection<K>
     where
@@ -102,6 +124,14 @@ impl<K, V> PCollection<(K, V)> {
         self.map(|pair| pair.0).named("keys")
     }
 
+    /// The value of each pair.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let pairs = Pipeline::new().create([('a', 1), ('a', 7)]);
+    /// assert_eq!(pairs.values().to_vec()?, [1, 7]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn values(self) -> PCollection<V>
     where
@@ -112,6 +142,13 @@ impl<K, V> PCollection<(K, V)> {
     }
 
     /// Each value becomes the key, and each key the value.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let pairs = Pipeline::new().create([('a', 1), ('a', 7)]);
+    /// assert_eq!(pairs.swap().to_vec()?, [(1, 'a'), (7, 'a')]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn swap(self) -> PCollection<(V, K)>
     where
@@ -121,6 +158,14 @@ impl<K, V> PCollection<(K, V)> {
         self.map(|(key, value)| (value, key)).named("swap")
     }
 
+    /// Each key, with what the closure gives for its value.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let pairs = Pipeline::new().create([('a', 1), ('a', 7)]);
+    /// assert_eq!(pairs.map_values(|x| x * 2).to_vec()?, [('a', 2), ('a', 14)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn map_values<W, F>(self, f: F) -> PCollection<(K, W)>
     where
@@ -134,6 +179,14 @@ impl<K, V> PCollection<(K, V)> {
     }
 
     /// Each key of either collection, with its values in both. They need the same windows.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let p = Pipeline::new();
+    /// let groups = p.create([(1, 'a')]).co_group_by_key(p.create([(1, true)]));
+    /// assert_eq!(groups.to_vec()?, [(1, (vec!['a'], vec![true]))]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn co_group_by_key<W>(self, other: PCollection<(K, W)>) -> PCollection<(K, Groups<V, W>)>
     where
@@ -159,10 +212,35 @@ impl<K, V> PCollection<(K, V)> {
         /// ```
         join -> (V, W), |left, right| (left.filter(|_| right.is_some())?.clone(), right?.clone());
         /// Like [`join`](Self::join), and also this collection's values that have no match.
+        ///
+        /// ```
+        /// # use beamcell::prelude::*;
+        /// let p = Pipeline::new();
+        /// let joined = p.create([(1, 'a')]).left_join(p.create([(2, true)])).to_vec()?;
+        /// assert_eq!(joined, [(1, ('a', None))]);
+        /// # Ok::<(), beamcell::Error>(())
+        /// ```
         left_join -> (V, Option<W>), |left, right| (left?.clone(), right.cloned());
         /// Like [`join`](Self::join), and also the other collection's values that have no match.
+        ///
+        /// ```
+        /// # use beamcell::prelude::*;
+        /// let p = Pipeline::new();
+        /// let joined = p.create([(1, 'a')]).right_join(p.create([(2, true)])).to_vec()?;
+        /// assert_eq!(joined, [(2, (None, true))]);
+        /// # Ok::<(), beamcell::Error>(())
+        /// ```
         right_join -> (Option<V>, W), |left, right| (left.cloned(), right?.clone());
         /// Like [`join`](Self::join), and also the values of either that have no match.
+        ///
+        /// ```
+        /// # use beamcell::prelude::*;
+        /// let p = Pipeline::new();
+        /// let mut joined = p.create([(1, 'a')]).full_join(p.create([(2, true)])).to_vec()?;
+        /// joined.sort();
+        /// assert_eq!(joined, [(1, (Some('a'), None)), (2, (None, Some(true)))]);
+        /// # Ok::<(), beamcell::Error>(())
+        /// ```
         full_join -> (Option<V>, Option<W>), |left, right| (left.cloned(), right.cloned());
     }
 }

@@ -36,17 +36,22 @@ pub type DoResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 /// # Ok::<(), beamcell::Error>(())
 /// ```
 pub trait DoFn: Clone + Send + Sync + 'static {
+    /// The elements that it takes.
     type Input: Element;
+    /// The elements that it emits.
     type Output: Element;
 
+    /// The place to open a connection, or to do whatever else is needed once for each worker.
     fn setup(&mut self) -> DoResult {
         Ok(())
     }
 
+    /// Called before the first element of each bundle.
     fn start_bundle(&mut self) -> DoResult {
         Ok(())
     }
 
+    /// Emits any number of outputs for one element.
     fn process(&mut self, element: Self::Input, out: &mut Emitter<Self::Output>) -> DoResult;
 
     /// The place to emit what was buffered. In windows, that takes [`Emitter::emit_in`].
@@ -54,6 +59,7 @@ pub trait DoFn: Clone + Send + Sync + 'static {
         Ok(())
     }
 
+    /// The place to release what `setup` took.
     fn teardown(&mut self) -> DoResult {
         Ok(())
     }
@@ -105,6 +111,25 @@ impl<D: DoFn> Operator for Instance<D> {
 
 impl<T> PCollection<T> {
     /// Applies a [`DoFn`].
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// #[derive(Clone)]
+    /// struct Twice;
+    ///
+    /// impl DoFn for Twice {
+    ///     type Input = i32;
+    ///     type Output = i32;
+    ///
+    ///     fn process(&mut self, x: i32, out: &mut Emitter<i32>) -> DoResult {
+    ///         out.emit_all([x, x]);
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// assert_eq!(Pipeline::new().create([7]).par_do(Twice).to_vec()?, [7, 7]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn par_do<D>(self, do_fn: D) -> PCollection<D::Output>
     where

@@ -63,6 +63,14 @@ fn only<T>(mut all: Vec<T>, changes: bool) -> Result<Option<T>, String> {
 
 impl<T> PCollection<T> {
     /// Its one element, or a stream's latest. None, or several, is an error.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create([1, 3]);
+    /// let total = xs.sum_globally().as_singleton();
+    /// assert_eq!(xs.map_with(total, |x, total| total - x).to_vec()?, [3, 1]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     pub fn as_singleton(self) -> SideInput<T>
     where
         T: Element,
@@ -74,6 +82,14 @@ impl<T> PCollection<T> {
     }
 
     /// Like [`as_singleton`](Self::as_singleton), with a value for windows that have none.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create([1, 3]);
+    /// let factor = xs.filter(|&x| x > 5).as_singleton_or(10);
+    /// assert_eq!(xs.map_with(factor, |x, factor| x * factor).to_vec()?, [10, 30]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     pub fn as_singleton_or(self, default: T) -> SideInput<T>
     where
         T: Element,
@@ -83,6 +99,14 @@ impl<T> PCollection<T> {
         })
     }
 
+    /// All its elements, as a side input.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create([1, 3]);
+    /// assert_eq!(xs.map_with(xs.as_list(), |_, all| all.len()).to_vec()?, [2, 2]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     pub fn as_list(self) -> SideInput<Vec<T>>
     where
         T: Element,
@@ -91,6 +115,14 @@ impl<T> PCollection<T> {
     }
 
     /// [`flat_map_into`](Self::flat_map_into) with a side input.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create([1, 3]);
+    /// let sums = xs.flat_map_with(xs.as_list(), |x, all, out| out.emit_all(all.iter().map(|y| x + y)));
+    /// assert_eq!(sums.to_vec()?, [2, 4, 4, 6]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn flat_map_with<V, U, F>(self, side: SideInput<V>, f: F) -> PCollection<U>
     where
@@ -147,6 +179,14 @@ impl<T> PCollection<T> {
     }
 
     /// [`filter`](Self::filter) with a side input.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let xs = Pipeline::new().create([1, 3]);
+    /// let greatest = xs.max_globally().as_singleton();
+    /// assert_eq!(xs.filter_with(greatest, |x, greatest| x < greatest).to_vec()?, [1]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn filter_with<V, F>(self, side: SideInput<V>, keep: F) -> PCollection<T>
     where
@@ -164,6 +204,13 @@ impl<T> PCollection<T> {
 
     /// The same elements, after all that comes before has run. The steps after it divide them among
     /// the workers anew, which helps after a step that makes very many elements of few.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let many = Pipeline::new().create([1000]).flat_map(|n| 0..n).reshuffle();
+    /// assert_eq!(many.count_globally().to_vec()?, [1000]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn reshuffle(self) -> PCollection<T> {
         PCollection::new(graph::add_same("reshuffle", &[self.node], Transform::Gate))
@@ -172,6 +219,14 @@ impl<T> PCollection<T> {
 
 impl<K, V> PCollection<(K, V)> {
     /// A key that occurs twice is an error, except on a stream, where the later value counts.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let p = Pipeline::new();
+    /// let prices = p.create([('a', 5)]).as_map();
+    /// assert_eq!(p.create(['a']).map_with(prices, |it, prices| prices[&it]).to_vec()?, [5]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     pub fn as_map(self) -> SideInput<HashMap<K, V>>
     where
         K: Key,
@@ -188,6 +243,15 @@ impl<K, V> PCollection<(K, V)> {
         })
     }
 
+    /// Each key with all its values, as a side input.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let p = Pipeline::new();
+    /// let bids = p.create([('a', 5), ('a', 6)]).as_multimap();
+    /// assert_eq!(p.create(['a']).map_with(bids, |it, bids| bids[&it].len()).to_vec()?, [2]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     pub fn as_multimap(self) -> SideInput<HashMap<K, Vec<V>>>
     where
         K: Key,

@@ -15,6 +15,7 @@ pub(super) fn compare<T: PartialOrd>(a: &T, b: &T) -> Ordering {
 
 /// A number that has a mean.
 pub trait Number: Element {
+    /// The nearest `f64`.
     fn to_f64(self) -> f64;
 }
 

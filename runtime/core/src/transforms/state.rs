@@ -43,14 +43,19 @@ use std::sync::Arc;
 /// # Ok::<(), beamcell::Error>(())
 /// ```
 pub trait StatefulDoFn: Sized + Send + Sync + 'static {
+    /// The keys of its input.
     type Key: Key;
+    /// The values of its input.
     type Value: 'static;
     /// Beam's value, bag, map and combining states are fields of this.
     type State: Element + Default;
+    /// The elements that it emits.
     type Output: Element;
 
+    /// Takes one of the key's values.
     fn process(&self, value: Self::Value, scope: &mut KeyScope<Self>) -> DoResult;
 
+    /// Called when a timer fires, with that timer's name.
     fn on_timer(&self, _name: &str, _scope: &mut KeyScope<Self>) -> DoResult {
         Ok(())
     }
@@ -69,7 +74,9 @@ pub trait StatefulDoFn: Sized + Send + Sync + 'static {
 
 /// One key in one window, as a [`StatefulDoFn`] sees it.
 pub struct KeyScope<'a, D: StatefulDoFn> {
+    /// The key whose turn it is.
     pub key: &'a D::Key,
+    /// Its state in this window, which starts as the default.
     pub state: &'a mut D::State,
     /// Of the element or the timer. Outputs get it too.
     pub context: Context,
@@ -80,6 +87,7 @@ pub struct KeyScope<'a, D: StatefulDoFn> {
 }
 
 impl<D: StatefulDoFn> KeyScope<'_, D> {
+    /// Adds an element to the step's output.
     pub fn emit(&mut self, output: D::Output) {
         self.stamps.push(self.outputs.len(), self.context);
         self.outputs.push(output);
@@ -99,14 +107,17 @@ impl<D: StatefulDoFn> KeyScope<'_, D> {
             .set(self.cell, name, Some((Domain::Processing, time)));
     }
 
+    /// Removes the timer of that name, if there is one.
     pub fn clear_timer(&mut self, name: &'static str) {
         self.timers.set(self.cell, name, None);
     }
 
+    /// The watermark of the step's input.
     pub fn watermark(&self) -> Timestamp {
         self.timers.clock.watermark
     }
 
+    /// The time that processing timers go by. In a replay it is that of the recording.
     pub fn processing_time(&self) -> Timestamp {
         self.timers.clock.processing_time
     }
@@ -322,6 +333,28 @@ impl<K: Key, V: Element> StatefulDoFn for Batching<K, V> {
 
 impl<K, V> PCollection<(K, V)> {
     /// Applies a [`StatefulDoFn`]. It runs on one thread, and its state is held in memory.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// struct RunningTotal;
+    ///
+    /// impl StatefulDoFn for RunningTotal {
+    ///     type Key = char;
+    ///     type Value = i32;
+    ///     type State = i32;
+    ///     type Output = i32;
+    ///
+    ///     fn process(&self, x: i32, scope: &mut KeyScope<Self>) -> DoResult {
+    ///         *scope.state += x;
+    ///         scope.emit(*scope.state);
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let pairs = Pipeline::new().create([('a', 1), ('a', 7)]);
+    /// assert_eq!(pairs.stateful_par_do(RunningTotal).to_vec()?, [1, 8]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn stateful_par_do<D>(self, do_fn: D) -> PCollection<D::Output>
     where

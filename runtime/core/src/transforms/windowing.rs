@@ -10,6 +10,13 @@ use crate::{Context, Element, Error, PCollection, Timestamp, Window};
 impl<T> PCollection<T> {
     /// Gives each element an event time, which element-wise steps pass on to their outputs. On a
     /// stream, moving a time back is an error: the watermark has promised that there is no such element.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let timed = Pipeline::new().create([5]).with_timestamps(|&s| Timestamp::from_secs(s));
+    /// assert_eq!(timed.reify_timestamps().to_vec()?, [(Timestamp::from_secs(5), 5)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn with_timestamps<F>(self, time_of: F) -> PCollection<T>
     where
@@ -21,6 +28,14 @@ impl<T> PCollection<T> {
 
     /// Like [`with_timestamps`](Self::with_timestamps), but on a stream a time may move back by up to
     /// `skew`. That can make the element late.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let stream = Pipeline::new().test_stream(TestStream::new().element(Timestamp::from_secs(9), 5));
+    /// let timed = stream.with_skewed_timestamps(|&s| Timestamp::from_secs(s), "10s");
+    /// assert_eq!(timed.reify_timestamps().to_vec()?, [(Timestamp::from_secs(5), 5)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn with_skewed_timestamps<F>(self, time_of: F, skew: impl IntoDuration) -> PCollection<T>
     where
@@ -62,6 +77,13 @@ impl<T> PCollection<T> {
     }
 
     /// Pairs each element with its event time.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let stream = Pipeline::new().test_stream(TestStream::new().element(Timestamp::from_secs(9), 'a'));
+    /// assert_eq!(stream.reify_timestamps().to_vec()?, [(Timestamp::from_secs(9), 'a')]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn reify_timestamps(self) -> PCollection<(Timestamp, T)>
     where

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 /// A [`Duration`], or text such as `"10s"`, `"500ms"`, `"1h 30m"` or `"2d"`.
 pub trait IntoDuration {
+    /// Fails on text that is no duration, or a negative one.
     fn into_duration(self) -> Result<Duration>;
 }
 

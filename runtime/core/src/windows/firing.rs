@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Slots are places for accumulators. An empty one stands for the accumulator of nothing.
 #[derive(Clone, Copy)]
+#[doc(hidden)]
 pub enum Op {
     /// Adds the next input element to the slot, or drops it.
     Take(Option<u32>),

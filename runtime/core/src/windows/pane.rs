@@ -7,11 +7,14 @@ use std::ops::Range;
 /// A window: from `start` up to but not including `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Interval {
+    /// Its first instant.
     pub start: Timestamp,
+    /// The first instant after it.
     pub end: Timestamp,
 }
 
 impl Interval {
+    /// The global window, which is all of time.
     pub const GLOBAL: Interval = Interval {
         start: Timestamp::MIN,
         end: Timestamp::MAX,
@@ -41,8 +44,11 @@ impl Interval {
 /// When a pane fired, relative to the watermark passing the end of its window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Timing {
+    /// Before the watermark passed it.
     Early,
+    /// As the watermark passed it.
     OnTime,
+    /// After the watermark passed it.
     Late,
     /// The element has not been through a grouping.
     #[default]
@@ -52,6 +58,7 @@ pub enum Timing {
 /// One firing of a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pane {
+    /// When it fired.
     pub timing: Timing,
     /// How many panes of this key and window came before it.
     pub index: u32,
@@ -64,8 +71,11 @@ pub struct Pane {
 /// An element's place in event time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Context {
+    /// Its event time.
     pub timestamp: Timestamp,
+    /// The window that it is in.
     pub window: Interval,
+    /// The firing that it came from.
     pub pane: Pane,
 }
 

@@ -28,7 +28,9 @@ pub enum TimestampCombiner {
     /// The last instant of the window.
     #[default]
     EndOfWindow,
+    /// That of the pane's earliest element.
     Earliest,
+    /// That of the pane's latest element.
     Latest,
     /// The earliest, after [`WindowFn::output_time`].
     EarliestTransformed,
@@ -123,6 +125,7 @@ impl Window {
         Window::of(Assigner::Sessions { gap: positive(gap) })
     }
 
+    /// The windows that a [`WindowFn`] assigns.
     pub fn custom<W: WindowFn>(window_fn: W) -> Window {
         Window::of(Assigner::Custom(
             Arc::new(window_fn),
@@ -141,6 +144,7 @@ impl Window {
         self
     }
 
+    /// When each window emits a pane.
     pub fn triggering(mut self, trigger: Trigger) -> Window {
         self.trigger = trigger;
         self
@@ -164,6 +168,7 @@ impl Window {
         self
     }
 
+    /// Which timestamp a grouping's outputs get. The default is the last instant of their window.
     pub fn timestamp_combiner(mut self, combiner: TimestampCombiner) -> Window {
         self.combiner = combiner;
         self

@@ -14,6 +14,7 @@ pub struct Trigger {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum Kind {
     Never,
     Count(u64),

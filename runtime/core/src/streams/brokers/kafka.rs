@@ -15,6 +15,7 @@ use std::fmt;
 /// A record of a topic. To write one, `partition`, `offset` and `timestamp` are not needed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KafkaMessage {
+    /// Records with equal keys go to the same partition.
     #[serde(with = "serde_bytes")]
     pub key: Option<Vec<u8>>,
     /// Empty for a tombstone.
@@ -23,14 +24,19 @@ pub struct KafkaMessage {
     /// Whether its value is null, which deletes its key from a compacted topic.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_tombstone: bool,
+    /// Names and values, in their order. A name can repeat, and a value can be null.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<(String, Option<ByteBuf>)>,
+    /// The partition that it was read from.
     pub partition: i32,
+    /// Its position in that partition.
     pub offset: i64,
+    /// When it was produced, or appended to the log, as the topic has it.
     pub timestamp: Option<Timestamp>,
 }
 
 impl KafkaMessage {
+    /// Adds a header, after any others of that name.
     pub fn with_header(mut self, name: &str, value: impl Into<Vec<u8>>) -> KafkaMessage {
         self.headers.push((name.into(), Some(ByteBuf::from(value))));
         self
@@ -75,6 +81,7 @@ impl<K: Into<Vec<u8>>, V: Into<Vec<u8>>> From<(K, V)> for KafkaMessage {
 
 /// Where to start in a partition for which the group, if there is one, has no offset.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[doc(hidden)]
 pub enum Start {
     Beginning,
     End,
@@ -85,6 +92,7 @@ pub enum Start {
 }
 
 #[derive(Clone, Serialize)]
+#[doc(hidden)]
 pub struct KafkaSettings {
     pub brokers: String,
     pub topic: String,
@@ -181,6 +189,7 @@ impl Kafka {
         self.starting(Start::Time(time))
     }
 
+    /// Starts each partition at this offset.
     pub fn starting_at_offset(self, offset: i64) -> Kafka {
         self.starting(Start::Offset(offset))
     }
@@ -256,6 +265,12 @@ impl fmt::Debug for Kafka {
 impl Pipeline {
     /// A stream of a topic's records. Each partition keeps its order, and the watermark waits for
     /// the slowest.
+    ///
+    /// ```no_run
+    /// # use beamcell::prelude::*;
+    /// let rides = Pipeline::new().read_kafka(Kafka::topic("localhost:9092", "rides"));
+    /// show!(rides.texts(), n = 10);
+    /// ```
     #[track_caller]
     pub fn read_kafka(self, kafka: Kafka) -> PCollection<KafkaMessage> {
         let settings = kafka.settings;
@@ -270,6 +285,14 @@ impl Pipeline {
 impl<T> PCollection<T> {
     /// Adds a sink that sends each element to a topic: text, bytes, a pair of a key and a payload, or
     /// a [`KafkaMessage`]. [`Pipeline::run`] runs it.
+    ///
+    /// ```no_run
+    /// # use beamcell::prelude::*;
+    /// let p = Pipeline::new();
+    /// p.create(["hi".to_string()]).write_kafka(Kafka::topic("localhost:9092", "greetings"));
+    /// p.run()?;
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn write_kafka(self, kafka: Kafka)
     where

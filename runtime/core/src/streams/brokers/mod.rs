@@ -17,6 +17,7 @@ use crate::{DoResult, Element, Feed, PCollection, Pipeline, Result};
 use std::collections::BTreeMap;
 
 /// What the `connectors` library adds.
+#[doc(hidden)]
 pub trait Connectors: Sync {
     fn read_kafka(&self, settings: &KafkaSettings, out: &mut Feed<KafkaMessage>) -> DoResult;
     /// The offset at which a read would start now, for each partition that it wants.
@@ -26,11 +27,13 @@ pub trait Connectors: Sync {
     fn write_pubsub(&self, settings: &PubSubSettings) -> Result<Box<dyn Publisher<PubSubMessage>>>;
 }
 
+#[doc(hidden)]
 pub trait Publisher<M>: Send {
     /// Sends the messages in order, and waits until the broker has them all.
     fn publish(&mut self, messages: Vec<M>) -> Result<()>;
 }
 
+#[doc(hidden)]
 pub static CONNECTORS: Library<dyn Connectors> = Library::new("connectors", "Kafka and Pub/Sub");
 
 pub(crate) fn connectors() -> Result<&'static dyn Connectors> {

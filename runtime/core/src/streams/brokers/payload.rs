@@ -5,13 +5,16 @@ use serde::de::DeserializeOwned;
 
 /// A message, or a line of text, so that one can stand in for the other.
 pub trait Payload: 'static {
+    /// Its bytes.
     fn payload(&self) -> &[u8];
 
+    /// Its bytes as text, or an error if they are not UTF-8.
     fn text(&self) -> Result<&str> {
         std::str::from_utf8(self.payload())
             .map_err(|why| Error::Step(format!("the message is not UTF-8: {why}")))
     }
 
+    /// Its bytes read as JSON, or an error if they are not a `T`.
     fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_slice(self.payload())
             .map_err(|why| Error::Step(format!("the message is not the expected JSON: {why}")))
@@ -32,6 +35,13 @@ fn or_stop<T>(outcome: Result<T>) -> T {
 impl<M> PCollection<M> {
     /// Each message's payload as text. One that is not UTF-8 fails the run;
     /// `try_map(|it| it.text().map(String::from))` sets it aside instead.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let messages = Pipeline::new().create([KafkaMessage::from(b"hi".to_vec())]);
+    /// assert_eq!(messages.texts().to_vec()?, ["hi"]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn texts(self) -> PCollection<String>
     where

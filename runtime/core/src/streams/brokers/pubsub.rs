@@ -16,15 +16,21 @@ use std::time::Duration;
 /// A message of a topic. To write one, `id` and `publish_time` are not needed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PubSubMessage {
+    /// Its data.
     #[serde(with = "serde_bytes")]
     pub payload: Vec<u8>,
+    /// Its attributes, by name.
     pub attributes: BTreeMap<String, String>,
+    /// Empty if it has none.
     pub ordering_key: String,
+    /// What Pub/Sub calls it, which is unique in its topic.
     pub id: String,
+    /// When Pub/Sub received it.
     pub publish_time: Timestamp,
 }
 
 impl PubSubMessage {
+    /// Adds an attribute, or replaces its value.
     pub fn with_attribute(mut self, name: &str, value: impl Into<String>) -> PubSubMessage {
         self.attributes.insert(name.into(), value.into());
         self
@@ -53,6 +59,7 @@ impl From<String> for PubSubMessage {
 }
 
 #[derive(Clone, Serialize)]
+#[doc(hidden)]
 pub struct PubSubSettings {
     /// Such as `projects/mine/topics/words`.
     pub path: String,
@@ -195,6 +202,12 @@ impl fmt::Debug for PubSub {
 impl Pipeline {
     /// A stream of a topic's or a subscription's messages. It uses the application default
     /// credentials, or none with `PUBSUB_EMULATOR_HOST`.
+    ///
+    /// ```no_run
+    /// # use beamcell::prelude::*;
+    /// let topic = PubSub::topic("projects/public/topics/words").project("mine");
+    /// show!(Pipeline::new().read_pubsub(topic).texts(), n = 10);
+    /// ```
     #[track_caller]
     pub fn read_pubsub(self, pubsub: PubSub) -> PCollection<PubSubMessage> {
         let settings = or_fail(pubsub.resolve().map_err(Error::Invalid));
@@ -223,6 +236,14 @@ impl Pipeline {
 impl<T> PCollection<T> {
     /// Adds a sink that publishes each element to a topic: text, bytes or a [`PubSubMessage`].
     /// [`Pipeline::run`] runs it.
+    ///
+    /// ```no_run
+    /// # use beamcell::prelude::*;
+    /// let p = Pipeline::new();
+    /// p.create(["hi".to_string()]).write_pubsub(PubSub::topic("projects/mine/topics/greetings"));
+    /// p.run()?;
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn write_pubsub(self, topic: PubSub)
     where

@@ -7,33 +7,42 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+/// How a recording stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
+    /// There is none yet.
     NotStarted,
+    /// It is being written, by this kernel or another.
     Recording,
+    /// It is over, and can be replayed.
     Stopped,
     /// The file is damaged, or in a newer format.
     Unreadable,
 }
 
+/// What is known of a recording, from [`describe`](crate::ib::recordings::describe).
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Description {
     /// The variable that holds the pipeline.
     pub pipeline: Option<String>,
+    /// How it stands.
     pub state: State,
     /// Why it stopped.
     pub end: Option<End>,
     /// In the order of their numbers.
     pub sources: Vec<String>,
+    /// Of all its sources together.
     pub elements: u64,
     /// In bytes.
     pub size: u64,
+    /// When it started.
     pub started: Option<Timestamp>,
     /// How much time it spans.
     pub duration: Duration,
     /// Whether it has the only copy of messages that were consumed.
     pub has_only_copy: bool,
+    /// Its file.
     pub path: PathBuf,
 }
 

@@ -78,14 +78,19 @@ impl Header {
 pub enum End {
     /// Every source finished.
     Finished,
+    /// It reached [`recording_duration`](crate::ib::Options::recording_duration).
     Duration,
+    /// It reached [`recording_size_limit`](crate::ib::Options::recording_size_limit).
     Size,
     /// By `stop`, or with its run.
     Stopped,
+    /// The pipeline's sources changed.
     SourcesChanged,
+    /// Its kernel shut down.
     Shutdown,
     /// It is a copy of one that went on.
     Saved,
+    /// On this error.
     Failed(String),
     /// The log does not say: it was cut, or its writer was killed.
     Cut,

@@ -58,6 +58,15 @@ fn ride_point(seed: u64, number: u64, time: Timestamp) -> String {
 
 impl Pipeline {
     /// A stream of 20 made-up lines of text a second.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # ib::options().cache_root(folder.path());
+    /// let lines = Pipeline::new().sample_lines(1);
+    /// assert_eq!(lines.to_vec_with(|it| it.n(2))?.len(), 2);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn sample_lines(self, seed: u64) -> PCollection<String> {
         let numbers = self.generate_sequence(Sequence::every("50ms"));
@@ -68,6 +77,15 @@ impl Pipeline {
 
     /// A stream of 100 made-up reports from taxis a second, as JSON with the fields of the public
     /// Pub/Sub topic `taxirides-realtime`.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # ib::options().cache_root(folder.path());
+    /// let reports = Pipeline::new().sample_taxi_rides(1);
+    /// assert!(reports.to_vec_with(|it| it.n(1))?[0].contains("ride_status"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn sample_taxi_rides(self, seed: u64) -> PCollection<String> {
         let numbers = self.generate_sequence(Sequence::every("10ms"));

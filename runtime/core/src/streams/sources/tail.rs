@@ -129,6 +129,17 @@ impl Pipeline {
     /// A stream of a file's lines: from the first on, and then as they are added. A line counts once it
     /// has its ending, and its timestamp is when it was read. When the file is renamed or emptied, the
     /// new one of that name is followed.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir()?;
+    /// # ib::options().cache_root(folder.path());
+    /// # let path = folder.path().join("app.log");
+    /// std::fs::write(&path, "started\n")?;
+    /// let log = Pipeline::new().tail_text(&path);
+    /// assert_eq!(log.to_vec_with(|it| it.n(1))?, ["started"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn tail_text(self, path: impl AsRef<Path>) -> PCollection<String> {
         let path = std::path::absolute(&path).unwrap_or(path.as_ref().to_owned());
