@@ -9,3 +9,4 @@ pub use crate::{
 pub use crate::{JobState, Runner, Workers};
 pub use crate::{ModelHandler, ModelResult, Prediction, SharedModel, gpu};
 pub use serde::{Deserialize, Serialize};
+pub use std::time::Duration;
