@@ -343,7 +343,7 @@ impl Job {
             ..Progress::default()
         };
         if let (Some(plan), Some((root, splits))) = (&state.plan, state.stage) {
-            progress.stage = plan.steps[root].node.label.clone();
+            progress.stage = plan.steps[root].node.title();
             progress.is_stream = plan.steps[root].shape.is_stream;
             progress.rows = plan.steps[root].rows.load(Relaxed);
             progress.fraction = self.splits_done.load(Relaxed) as f64 / splits.max(1) as f64;

@@ -2,7 +2,10 @@
 //!
 //! Handles are `Copy`, so nodes live here, and leave when the statement that made them is retired.
 
+mod composite;
 pub(crate) mod lineage;
+
+pub(crate) use composite::Composite;
 
 use crate::batch::Elements;
 use crate::display::or_fail;
@@ -57,6 +60,8 @@ pub(crate) struct Node {
     pub label: String,
     /// The outermost composite that it is a part of: a number for that, and its name.
     pub composite: Option<(u64, String)>,
+    /// The same for the outermost of our own composites, whose parts the user never called.
+    pub call: Option<(u64, String)>,
     pub location: &'static Location<'static>,
     pub origin: Origin,
     /// Its number among the steps of its statement.
@@ -73,6 +78,7 @@ pub(crate) struct Graph {
     index: BTreeMap<NodeId, NodeIndex>,
     next_id: u64,
     composite: Option<(u64, String)>,
+    call: Option<(u64, String)>,
     pub statements: Statements,
 }
 
@@ -127,42 +133,12 @@ pub(crate) fn add_same(label: &str, inputs: &[NodeId], transform: Transform) -> 
     add(label, inputs, or_fail(element), transform)
 }
 
-/// While this lives, new steps are parts of one composite.
-pub(crate) struct Composite {
-    is_outermost: bool,
-}
-
-impl Composite {
-    #[inline(never)]
-    pub fn open(name: &str) -> Composite {
-        let mut graph = GRAPH.lock();
-        let (is_outermost, id) = (graph.composite.is_none(), graph.next_id);
-        graph.composite.get_or_insert((id, name.to_owned()));
-        Composite { is_outermost }
-    }
-}
-
-impl Drop for Composite {
-    #[inline(never)]
-    fn drop(&mut self) {
-        GRAPH.lock().composite.take_if(|_| self.is_outermost);
-    }
-}
-
 /// Finds a step in any process that has run its statement: the run, the statement, and the ordinal.
 pub(crate) type Place = (u64, usize, u64);
 
 impl Node {
     pub fn place(&self) -> Place {
         (self.origin.run, self.origin.statement, self.ordinal)
-    }
-
-    /// Its label, after that of its composite.
-    pub fn title(&self) -> String {
-        match &self.composite {
-            Some((_, name)) if *name != self.label => format!("{name}/{}", self.label),
-            _ => self.label.clone(),
-        }
     }
 }
 
@@ -188,6 +164,7 @@ impl Graph {
             ]),
             ordinal: self.statements.steps_made as u64,
             composite: self.composite.clone(),
+            call: self.call.clone(),
             label: label.to_owned(),
             location,
             origin: self.statements.current,
@@ -219,29 +196,6 @@ impl Graph {
         self.index
             .remove(&id)
             .map(|index| self.nodes.remove_node(index));
-    }
-
-    /// Names the step, or the finished composite that it is a part of.
-    pub fn rename(&mut self, id: NodeId, label: &str) {
-        let Ok(index) = self.index_of(self.resolve(id)) else {
-            return;
-        };
-        match self.nodes[index]
-            .composite
-            .clone()
-            .filter(|_| self.composite.is_none())
-        {
-            None => self.nodes[index].label = label.to_owned(),
-            Some((id, _)) => {
-                let composites = self
-                    .nodes
-                    .node_weights_mut()
-                    .filter_map(|it| it.composite.as_mut());
-                composites
-                    .filter(|it| it.0 == id)
-                    .for_each(|it| it.1 = label.to_owned());
-            }
-        }
     }
 
     /// Makes the steps that lead to `targets` new ones, so that nothing is cached for them or for any

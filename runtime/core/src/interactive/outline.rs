@@ -76,12 +76,7 @@ impl Unfolded {
                 .into_iter()
                 .map(String::from)
                 .collect(),
-            label: step
-                .node
-                .composite
-                .as_ref()
-                .map_or(&step.node.label, |it| &it.1)
-                .clone(),
+            label: step.node.folded_label().into(),
             element_type: (!matches!(step.node.transform, Transform::Write(_)))
                 .then(|| short_type_name(step.node.element.layout().type_name)),
             inputs: step.inputs.clone(),

@@ -10,7 +10,7 @@ use crate::display::{self, Output, ProgressLine, Render, Table};
 use crate::engine::job::{Answer, Job, Request, check_interrupt};
 use crate::engine::plan::Need;
 use crate::graph::lineage::Ancestry;
-use crate::graph::{GRAPH, NodeId, Transform};
+use crate::graph::{GRAPH, Node, NodeId, Transform};
 use crate::inspect::saved::Shown;
 use crate::portable::launch::launch;
 use crate::streams::timeline::Wish;
@@ -79,9 +79,7 @@ impl Query {
         let graph = GRAPH.lock();
         for (title, collection) in self.targets.iter_mut().skip(first).filter(|_| !is_variable) {
             let id = graph.resolve(collection.0);
-            let label = graph.node(id).map_or("", |node| {
-                node.composite.as_ref().map_or(&node.label, |it| &it.1)
-            });
+            let label = graph.node(id).map_or("", Node::folded_label);
             *title = graph.names(id).first().map_or(label, |name| name).into();
         }
         drop(graph);

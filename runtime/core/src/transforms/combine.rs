@@ -57,7 +57,7 @@ pub trait CombineFn: Send + Sync + 'static {
 
 impl<T> PCollection<T> {
     #[track_caller]
-    fn combine<S, C>(self, label: &str, combine: C) -> PCollection<S::Output<C::Output>>
+    pub(super) fn combine<S, C>(self, label: &str, combine: C) -> PCollection<S::Output<C::Output>>
     where
         S: Split<Element = T>,
         C: CombineFn<Input = S::Value>,

@@ -162,7 +162,7 @@ impl<T> PCollection<T> {
         U: Element,
         F: Fn(T, &mut Emitter<U>) + Send + Sync + 'static,
     {
-        self.per_element("flat_map", OPAQUE, f)
+        self.per_element("flat_map_into", OPAQUE, f)
     }
 
     /// The elements for which the closure gives `true`.

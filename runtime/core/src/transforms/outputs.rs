@@ -50,7 +50,19 @@ impl<T> PCollection<T> {
         B: Element,
         F: Fn(T, &mut Outputs<A, B>) + Send + Sync + 'static,
     {
-        let tagged = self.per_element("fork", FORK, move |element, out| {
+        self.fork_as("fork", f)
+    }
+
+    #[track_caller]
+    #[inline]
+    fn fork_as<A, B, F>(self, label: &str, f: F) -> (PCollection<A>, PCollection<B>)
+    where
+        T: 'static,
+        A: Element,
+        B: Element,
+        F: Fn(T, &mut Outputs<A, B>) + Send + Sync + 'static,
+    {
+        let tagged = self.per_element(label, FORK, move |element, out| {
             f(element, &mut Outputs(out))
         });
         let first = tagged.flat_map(Result::ok).named("first output");
@@ -74,7 +86,7 @@ impl<T> PCollection<T> {
         E: Display,
         F: Fn(&T) -> Result<U, E> + Send + Sync + 'static,
     {
-        self.fork(move |element, out| match f(&element) {
+        self.fork_as("try_map", move |element, out| match f(&element) {
             Ok(output) => out.first(output),
             Err(error) => out.second(DeadLetter {
                 error: error.to_string(),
@@ -122,7 +134,7 @@ impl<T> PCollection<T> {
     /// # Ok::<(), beamcell::Error>(())
     /// ```
     pub fn apply<R>(self, name: &str, build: impl FnOnce(Self) -> R) -> R {
-        let _folded = Composite::open(name);
+        let _folded = Composite::of_user(name);
         build(self)
     }
 }

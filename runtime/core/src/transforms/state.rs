@@ -361,9 +361,15 @@ impl<K, V> PCollection<(K, V)> {
         D: StatefulDoFn<Key = K, Value = V>,
     {
         let label = crate::display::short_type_name(std::any::type_name::<D>());
+        self.stateful_as(&label, do_fn)
+    }
+
+    #[track_caller]
+    #[inline]
+    fn stateful_as<D: StatefulDoFn>(self, label: &str, do_fn: D) -> PCollection<D::Output> {
         let transform = Transform::Stateful(Arc::new(Shared(do_fn)));
         PCollection::new(graph::add(
-            &label,
+            label,
             &[self.node],
             elements_of::<D::Output>(),
             transform,
@@ -384,7 +390,7 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: Element,
     {
-        self.stateful_par_do(Batching(size, std::marker::PhantomData))
-            .named("group_into_batches")
+        let batching = Batching::<K, V>(size, std::marker::PhantomData);
+        self.stateful_as("group_into_batches", batching)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::combiners::Reduce;
 use super::sketches::{Distinct, Mean, Number, Quantiles, Top, compare};
+use super::tables::Global;
 use crate::graph::Composite;
 use crate::{Element, Key, PCollection};
 
@@ -176,8 +177,8 @@ impl<T> PCollection<T> {
         R: PartialOrd,
         F: Fn(&T) -> R + Send + Sync + 'static,
     {
-        self.combine_globally(Top::new(n, move |a: &T, b: &T| compare(&rank(a), &rank(b))))
-            .named("top_by")
+        let top = Top::new(n, move |a: &T, b: &T| compare(&rank(a), &rank(b)));
+        self.combine::<Global<T>, _>("top_by", top)
     }
 
     /// The elements folded by the closure, which must be associative and commutative.
@@ -194,7 +195,6 @@ impl<T> PCollection<T> {
         T: Element,
         F: Fn(T, T) -> T + Send + Sync + 'static,
     {
-        self.combine_globally(Reduce::new(f))
-            .named("reduce_globally")
+        self.combine::<Global<T>, _>("reduce_globally", Reduce::new(f))
     }
 }
