@@ -108,10 +108,7 @@ impl AnyCollection {
     #[track_caller]
     pub fn pipeline(self) -> Pipeline {
         let pipeline = GRAPH.lock().pipeline(self.0);
-        match pipeline {
-            Ok(pipeline) => pipeline,
-            Err(error) => panic!("{error}"),
-        }
+        crate::display::or_fail(pipeline)
     }
 
     /// The typed handle. A wrong `T` makes the steps that are built on it fail.

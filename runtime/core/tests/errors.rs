@@ -65,3 +65,17 @@ fn a_failure_names_the_transform_that_was_called() {
     let (inverses, _) = xs.try_map(|x| Ok::<_, Error>(1 / x));
     assert_eq!(failed_step(inverses), "try_map");
 }
+
+#[test]
+fn collections_of_two_pipelines_are_refused() {
+    let _turn = TURN.lock();
+    let [a, b] = [(); 2].map(|()| Pipeline::new().create([(1, 2)]));
+    for (called, error) in [
+        ("flatten", refusal(|| a.flatten([b]))),
+        ("flatten", refusal(|| a.pipeline().flatten([b]))),
+        ("left_join", refusal(|| a.left_join(b))),
+    ] {
+        assert!(error.starts_with(&format!("`{called}` ({}", file!())));
+        assert!(error.contains("call `Pipeline::new()` once"));
+    }
+}

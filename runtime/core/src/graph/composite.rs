@@ -26,6 +26,11 @@ impl Composite {
         graph.composite.get_or_insert((id, name.to_owned()));
         Composite { id }
     }
+
+    /// The name of our own transform that is being built, if any.
+    pub fn called() -> Option<String> {
+        Some(GRAPH.lock().call.as_ref()?.1.clone())
+    }
 }
 
 impl Drop for Composite {

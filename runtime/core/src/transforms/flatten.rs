@@ -1,8 +1,10 @@
 //! Several collections as one.
 
 use crate::batch::elements_of;
-use crate::graph::{self, Transform};
-use crate::{Element, PCollection, Pipeline};
+use crate::display::or_fail;
+use crate::graph::{self, Composite, NodeId, Transform};
+use crate::{AnyCollection, Element, Error, PCollection, Pipeline};
+use std::panic::Location;
 
 impl Pipeline {
     /// All the elements of the collections, which must belong to this pipeline.
@@ -19,19 +21,28 @@ impl Pipeline {
     where
         T: Element,
     {
-        let mut inputs = Vec::new();
-        for part in parts {
-            assert!(
-                part.pipeline() == self,
-                "collections of different pipelines cannot be flattened"
-            );
-            inputs.push(part.node);
-        }
+        let inputs: Vec<NodeId> = parts.into_iter().map(|part| part.node).collect();
         if inputs.is_empty() {
             return self.create([]);
         }
+        self.require_own(&inputs);
         let element = elements_of::<T>();
         PCollection::new(graph::add("flatten", &inputs, element, Transform::Flatten))
+    }
+
+    /// Fails the cell if one of the collections is another pipeline's.
+    #[track_caller]
+    #[inline(never)]
+    fn require_own(self, parts: &[NodeId]) {
+        if parts.iter().all(|&it| AnyCollection(it).pipeline() == self) {
+            return;
+        }
+        let called = Composite::called().unwrap_or_else(|| "flatten".into());
+        or_fail(Err(Error::Invalid(format!(
+            "`{called}` ({}) cannot take collections of different pipelines; call \
+             `Pipeline::new()` once, and build them all from that pipeline",
+            Location::caller()
+        ))))
     }
 }
 
