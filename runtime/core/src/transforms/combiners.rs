@@ -4,6 +4,11 @@ use crate::{CombineFn, Element};
 use std::marker::PhantomData;
 
 /// A number that `sum_globally` and `sum_per_key` can add up. The default is zero.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be summed",
+    note = "first take a number out of it with `map` or `map_values`, or use `reduce_globally` or \
+            `reduce_per_key`"
+)]
 pub trait Summable: Element + Default {
     /// `None` on overflow.
     fn checked_sum(&self, other: Self) -> Option<Self>;

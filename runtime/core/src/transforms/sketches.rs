@@ -14,6 +14,10 @@ pub(super) fn compare<T: PartialOrd>(a: &T, b: &T) -> Ordering {
 }
 
 /// A number that has a mean.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no mean",
+    note = "first take a number out of it with `map` or `map_values`"
+)]
 pub trait Number: Element {
     /// The nearest `f64`.
     fn to_f64(self) -> f64;

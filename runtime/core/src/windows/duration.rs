@@ -5,6 +5,10 @@ use crate::{Error, Result};
 use std::time::Duration;
 
 /// A [`Duration`], or text such as `"10s"`, `"500ms"`, `"1h 30m"` or `"2d"`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a duration",
+    note = "write text with a unit, such as `\"60s\"` or `\"5m\"`, or `Duration::from_secs(60)`"
+)]
 pub trait IntoDuration {
     /// Fails on text that is no duration, or a negative one.
     fn into_duration(self) -> Result<Duration>;

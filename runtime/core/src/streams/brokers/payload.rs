@@ -4,6 +4,10 @@ use crate::{Element, Error, PCollection, Result};
 use serde::de::DeserializeOwned;
 
 /// A message, or a line of text, so that one can stand in for the other.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a message",
+    note = "this is for `KafkaMessage`, `PubSubMessage` and `String`"
+)]
 pub trait Payload: 'static {
     /// Its bytes.
     fn payload(&self) -> &[u8];
