@@ -2,34 +2,20 @@
 //!
 //! A step's figures are cached with its output, so they are the same whether or not it ran again.
 
+mod instruments;
+mod reported;
+
+pub(crate) use instruments::thread_has_news;
+pub use instruments::{Counter, Distribution, Gauge};
+pub use reported::Reported;
+pub(crate) use reported::intern;
+
 use crate::Result;
 use crate::display::{Output, Render, counted, thousands};
-use std::cell::RefCell;
+use instruments::REPORTED;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
-
-/// Adds up. Use it inside any step's closure.
-///
-/// ```
-/// # use beamcell::prelude::*;
-/// let evens = Pipeline::new().create(0..10).filter(|x| {
-///     Counter::new("seen").inc();
-///     x % 2 == 0
-/// });
-/// assert_eq!(evens.metrics()?.counter("seen"), 10);
-/// # Ok::<(), beamcell::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug)]
-pub struct Counter(&'static str);
-
-/// Keeps the count, sum, least and greatest of its values.
-#[derive(Clone, Copy, Debug)]
-pub struct Distribution(&'static str);
-
-/// Keeps its last value. With several workers, that is the last of any one of them.
-#[derive(Clone, Copy, Debug)]
-pub struct Gauge(&'static str);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -66,70 +52,6 @@ impl Summary {
 }
 
 type Name = (&'static str, Kind);
-
-thread_local! {
-    /// What the running step has reported since the engine last looked.
-    static REPORTED: RefCell<Vec<(Name, Summary)>> = const { RefCell::new(Vec::new()) };
-}
-
-fn report(name: Name, value: i64) {
-    let one = Summary {
-        count: 1,
-        sum: value.into(),
-        min: value,
-        max: value,
-        last: value,
-    };
-    REPORTED.with_borrow_mut(|all| match all.iter_mut().find(|it| it.0 == name) {
-        Some(known) => known.1.add(one),
-        None => all.push((name, one)),
-    });
-}
-
-pub(crate) fn thread_has_news() -> bool {
-    REPORTED.with_borrow(|all| !all.is_empty())
-}
-
-impl Counter {
-    /// All the counters of one name add up to one figure.
-    pub const fn new(name: &'static str) -> Counter {
-        Counter(name)
-    }
-
-    /// Adds one.
-    pub fn inc(self) {
-        self.add(1);
-    }
-
-    /// Adds an amount, which may be negative.
-    pub fn add(self, amount: i64) {
-        report((self.0, Kind::Counter), amount);
-    }
-}
-
-impl Distribution {
-    /// All the distributions of one name make one figure.
-    pub const fn new(name: &'static str) -> Distribution {
-        Distribution(name)
-    }
-
-    /// Adds a value.
-    pub fn update(self, value: i64) {
-        report((self.0, Kind::Distribution), value);
-    }
-}
-
-impl Gauge {
-    /// All the gauges of one name make one figure.
-    pub const fn new(name: &'static str) -> Gauge {
-        Gauge(name)
-    }
-
-    /// Replaces the value.
-    pub fn set(self, value: i64) {
-        report((self.0, Kind::Gauge), value);
-    }
-}
 
 /// One step's figures.
 #[derive(Clone, Default)]
@@ -224,90 +146,6 @@ impl Metrics {
     pub(crate) fn warning(&self) -> Option<String> {
         (self.0.dropped > 0)
             .then(|| format!("{} dropped as late", counted(self.0.dropped, "element")))
-    }
-}
-
-/// A figure as a runner keeps it.
-#[derive(Clone, Debug, PartialEq)]
-#[doc(hidden)]
-pub enum Reported {
-    Counter(String, i64),
-    /// Its count, sum, least and greatest.
-    Distribution(String, [i64; 4]),
-    Gauge(String, i64),
-}
-
-/// A note travels as a counter whose name is this and then its text.
-const NOTE: &str = "note from Beamcell: ";
-
-impl Tally {
-    pub fn report(self) -> Vec<Reported> {
-        let figure = |((name, kind), it): (Name, Summary)| {
-            let sum = it.sum.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-            match kind {
-                Kind::Counter => Reported::Counter(name.into(), sum),
-                Kind::Gauge => Reported::Gauge(name.into(), it.last),
-                Kind::Distribution => {
-                    Reported::Distribution(name.into(), [it.count as i64, sum, it.min, it.max])
-                }
-            }
-        };
-        let notes = self
-            .notes
-            .iter()
-            .map(|it| Reported::Counter(format!("{NOTE}{it}"), 1));
-        self.values.into_iter().map(figure).chain(notes).collect()
-    }
-}
-
-/// A copy that lasts, of which there is one for each text.
-pub(crate) fn intern(text: &str) -> &'static str {
-    static KNOWN: parking_lot::Mutex<BTreeSet<&str>> = parking_lot::Mutex::new(BTreeSet::new());
-    let mut known = KNOWN.lock();
-    let lasting = known
-        .get(text)
-        .copied()
-        .unwrap_or_else(|| text.to_owned().leak());
-    known.insert(lasting);
-    lasting
-}
-
-impl Metrics {
-    /// Adds up what a runner has. Its own counters of late elements are named `droppedDueTo..`.
-    #[doc(hidden)]
-    pub fn reported(figures: impl IntoIterator<Item = Reported>) -> Metrics {
-        let mut all = Tally::default();
-        for figure in figures {
-            let (name, kind, [count, sum, min, max]) = match figure {
-                Reported::Counter(ref name, _) if let Some(note) = name.strip_prefix(NOTE) => {
-                    all.notes.insert(note.into());
-                    continue;
-                }
-                Reported::Counter(name, count) if name.starts_with("droppedDueTo") => {
-                    all.dropped += count as u64;
-                    continue;
-                }
-                Reported::Counter(name, sum) => (name, Kind::Counter, [1, sum, sum, sum]),
-                Reported::Gauge(name, last) => (name, Kind::Gauge, [1, last, last, last]),
-                Reported::Distribution(name, parts) => (name, Kind::Distribution, parts),
-            };
-            let (count, sum, last) = (count as u64, sum.into(), max);
-            all.add((
-                (intern(&name), kind),
-                Summary {
-                    count,
-                    sum,
-                    min,
-                    max,
-                    last,
-                },
-            ));
-        }
-        Metrics(all)
-    }
-
-    pub(crate) fn into_tallies(self) -> Tallies {
-        Tallies::from([(0, Arc::new(self.0))])
     }
 }
 
