@@ -10,7 +10,8 @@ use std::panic::Location;
 
 pub use crate::cache::refuse_spill;
 pub use crate::engine::failure::describe_panic;
-pub use crate::engine::job::{check_interrupt, set_interrupted, settle};
+pub use crate::engine::interrupt::{check_interrupt, set_interrupted};
+pub use crate::engine::job::settle;
 pub use crate::streams::recording::shut_down;
 
 /// A top-level statement in one run of a cell.

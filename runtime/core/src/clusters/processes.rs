@@ -1,7 +1,7 @@
 //! Programs that end together, and when this process does, however it ends.
 
 use crate::display::{ProgressLine, shorten};
-use crate::engine::job::{TICK, check_interrupt};
+use crate::engine::interrupt::{TICK, check_interrupt};
 use crate::{Error, Result};
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::BTreeMap;

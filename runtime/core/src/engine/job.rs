@@ -2,6 +2,7 @@
 
 use super::delivery::Delivery;
 use super::failure::{self, Stop};
+use super::interrupt::{TICK, check_interrupt};
 use super::plan::{Need, Plan};
 use super::schedule::run_plan;
 use super::stage::STACK_BYTES;
@@ -59,21 +60,6 @@ struct State {
 }
 
 static RUNNING: Mutex<Vec<Arc<Job>>> = Mutex::new(Vec::new());
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-pub(crate) const TICK: Duration = Duration::from_millis(25);
-
-/// While this is set, whoever waits for a run gives up. Background runs go on.
-pub fn set_interrupted(interrupted: bool) {
-    INTERRUPTED.store(interrupted, Relaxed);
-}
-
-/// An error while the user's interrupt stands.
-pub fn check_interrupt() -> Result<()> {
-    match INTERRUPTED.load(Relaxed) {
-        true => Err(Error::Interrupted),
-        false => Ok(()),
-    }
-}
 
 /// Waits for cancelled runs to end, and says whether they all did. One that has not is inside a
 /// closure that has not returned.

@@ -12,6 +12,7 @@ pub(crate) mod emitter;
 pub(crate) mod failure;
 pub(crate) mod figures;
 pub(crate) mod holding;
+pub(crate) mod interrupt;
 pub(crate) mod job;
 mod ledger;
 pub(crate) mod marks;

@@ -1,7 +1,8 @@
 //! Collections that are computed in the background.
 
 use crate::display::{Progress, ProgressLine};
-use crate::engine::job::{Job, TICK};
+use crate::engine::interrupt::TICK;
+use crate::engine::job::Job;
 use crate::engine::plan::Need;
 use crate::{Error, Query, Result};
 use std::sync::Arc;

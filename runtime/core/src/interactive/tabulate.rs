@@ -6,7 +6,7 @@ use crate::coder::{Encoder, Flat, Token};
 use crate::columns::{Column, Columns, columns, columns_as};
 use crate::display::{Table, TableColumn, counted};
 use crate::engine::failure::{self, Stop};
-use crate::engine::job::check_interrupt;
+use crate::engine::interrupt::check_interrupt;
 use crate::options::Settings;
 use crate::schema::DataType;
 use crate::{Context, Error, Interval, Metrics, Result, Timestamp, Timing, batch};

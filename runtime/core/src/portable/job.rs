@@ -2,7 +2,7 @@
 
 use super::extension::Submitted;
 use crate::display::{self, Output, Render};
-use crate::engine::job::{TICK, check_interrupt};
+use crate::engine::interrupt::{TICK, check_interrupt};
 use crate::{Error, Metrics, Result};
 use parking_lot::Mutex;
 use std::any::Any;

@@ -119,7 +119,7 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
     };
     let workers = settings.workers.get_or_insert(usual).clone();
     let name = settings.job_name.get_or_insert(spec.id).clone();
-    crate::engine::job::check_interrupt()?;
+    crate::engine::interrupt::check_interrupt()?;
     let submitted = portable.submit(Submission {
         program: Arc::new(program),
         binary: binary.as_deref(),

@@ -190,7 +190,7 @@ impl Target {
         let (data, mut rows) = (StoredBuilder::new(self.element.clone()), 0);
         let files: Vec<Spooled> = super::spec::decode(&get(&self.folder, INDEX)?)?;
         for (place, file) in files.iter().enumerate().filter(|it| it.1.target == number) {
-            crate::engine::job::check_interrupt()?;
+            crate::engine::interrupt::check_interrupt()?;
             data.add(
                 (0, place),
                 unseal(&get(&self.folder, &file.name)?, &*self.element)?,

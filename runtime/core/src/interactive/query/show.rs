@@ -2,7 +2,8 @@
 
 use super::Query;
 use crate::display::{self, Output, Render, Table};
-use crate::engine::job::{Answer, check_interrupt};
+use crate::engine::interrupt::check_interrupt;
+use crate::engine::job::Answer;
 use crate::engine::plan::Need;
 use crate::graph::lineage::Ancestry;
 use crate::graph::{GRAPH, Transform};

@@ -2,7 +2,7 @@
 
 use super::log::{self, Next, Reader, Writer};
 use super::{Description, Descriptions, End, State, folder, intake_at, path_of, stop_at};
-use crate::engine::job::{TICK, check_interrupt};
+use crate::engine::interrupt::{TICK, check_interrupt};
 use crate::graph::GRAPH;
 use crate::streams::intake::Outlet;
 use crate::streams::source::Live;
