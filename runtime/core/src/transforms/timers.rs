@@ -7,7 +7,7 @@ use crate::portable::state::Alarm;
 use crate::windows::trigger_state::Clock;
 use crate::{Result, Timestamp};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Domain {
@@ -21,7 +21,7 @@ type Timer = (u64, Option<&'static str>);
 pub(super) struct Timers {
     pub clock: Clock,
     /// At equal times, expiries come last.
-    queue: BTreeMap<(Domain, Timestamp, bool, Timer), ()>,
+    queue: BTreeSet<(Domain, Timestamp, bool, Timer)>,
     named: BTreeMap<(u64, &'static str), (Domain, Timestamp)>,
 }
 
@@ -35,21 +35,20 @@ impl Timers {
     pub fn new() -> Timers {
         Timers {
             clock: START,
-            queue: BTreeMap::new(),
+            queue: BTreeSet::new(),
             named: BTreeMap::new(),
         }
     }
 
     pub fn set_expiry(&mut self, cell: u64, time: Timestamp) {
-        self.queue
-            .insert((Domain::Event, time, true, (cell, None)), ());
+        self.queue.insert((Domain::Event, time, true, (cell, None)));
     }
 
     /// When a runner next has to wake the step, for this reason. No timer outlasts its window.
     pub fn due(&self, alarm: Alarm) -> Option<Timestamp> {
         let first = |kind| {
             self.queue
-                .keys()
+                .iter()
                 .find(|it| (it.0, it.2) == kind)
                 .map(|it| it.1)
         };
@@ -62,7 +61,7 @@ impl Timers {
     }
 
     pub fn encode(&self) -> Result<Encoder> {
-        let queue = self.queue.keys();
+        let queue = self.queue.iter();
         let queue = queue
             .map(|&(domain, time, _, (cell, name))| (domain, time, cell, name.map(String::from)));
         let saved: Saved = (
@@ -95,14 +94,14 @@ impl Timers {
             .remove(&(cell, name))
             .map(|old| self.queue.remove(&key(old)));
         self.named.extend(due.map(|due| ((cell, name), due)));
-        self.queue.extend(due.map(|due| (key(due), ())));
+        self.queue.extend(due.map(key));
     }
 
     /// Takes the next timer that is due by `to`, and moves the clock to it.
     pub fn next(&mut self, to: Clock) -> Option<(Domain, Timestamp, Timer)> {
         let first = |domain, until| {
             let start = (domain, Timestamp::MIN, false, (0, None));
-            let (&key, ()) = self.queue.range(start..).next()?;
+            let &key = self.queue.range(start..).next()?;
             (key.0 == domain && key.1 <= until).then_some(key)
         };
         let key =
