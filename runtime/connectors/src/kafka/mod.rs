@@ -1,6 +1,7 @@
 //! What reading and writing Kafka share: settings, and errors without credentials.
 
 mod read;
+mod topic;
 mod write;
 
 pub(crate) use read::{read, starts};
