@@ -1,6 +1,6 @@
 //! The host's end of the channel, which is also how `beamcell` shows things.
 
-use crate::cell;
+use crate::{cell, failure};
 use beamcell::display::{Frontend, Output, WorkerParts};
 use beamcell::edits::Origin;
 use beamcell::{Error, Result};
@@ -92,7 +92,7 @@ impl Frontend for Channel {
     }
 
     fn fail(&self, error: Error) -> ! {
-        cell::fail(error)
+        failure::fail(error)
     }
 
     fn warn(&self, text: &str) {
@@ -112,7 +112,7 @@ impl Frontend for Channel {
         statements: &[Origin],
         libraries: &[&str],
     ) -> Result<Option<WorkerParts>> {
-        if !cell::is_cell_thread() {
+        if !failure::is_cell_thread() {
             return Err(Error::Invalid(
                 "a job is launched by a cell itself, not by another thread".into(),
             ));

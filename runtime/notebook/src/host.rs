@@ -2,6 +2,7 @@
 
 use crate::cell::{self, Cell};
 use crate::channel::{self, channel};
+use crate::failure;
 use crate::variables::Variables;
 use beamcell::edits;
 use beamcell_wire::{self as wire, Event, Reply, Request};
@@ -41,7 +42,7 @@ pub fn serve() -> io::Result<()> {
 
     let ((resume, resumes), (worker, workers)) = (mpsc::channel(), mpsc::channel());
     channel::open(stream.try_clone()?, resumes, workers);
-    cell::catch_panics();
+    failure::catch_panics();
     let (tasks, queue) = mpsc::channel();
     let cell_thread = std::thread::Builder::new().name("cell".into());
     cell_thread
@@ -103,7 +104,7 @@ fn hear_evcxr(input: File, mut output: File, tasks: &Sender<Task>) -> io::Result
 }
 
 fn run_tasks(queue: Receiver<Task>) {
-    cell::mark_cell_thread();
+    failure::mark_cell_thread();
     let mut variables = Variables::default();
     let mut built: Option<PathBuf> = None;
     for task in queue {

@@ -5,6 +5,7 @@
 
 mod cell;
 mod channel;
+mod failure;
 mod host;
 mod prebuilt;
 pub mod probe;
@@ -13,5 +14,6 @@ mod variables;
 mod worker;
 
 pub use beamcell::display::last_value;
-pub use cell::{Cell, Failure};
+pub use cell::Cell;
+pub use failure::Failure;
 pub use host::serve;

@@ -1,6 +1,7 @@
 //! The host as a runner's worker: it runs the cells that are attached to its binary, with no kernel.
 
-use crate::cell::{self, Cell};
+use crate::cell::Cell;
+use crate::failure;
 use crate::host::{load, register};
 use crate::variables::Variables;
 use beamcell::display::{Frontend, Output};
@@ -18,7 +19,7 @@ impl Frontend for Log {
     fn display_live(&self, _: u64, _: Output) {}
 
     fn fail(&self, error: Error) -> ! {
-        cell::fail(error)
+        failure::fail(error)
     }
 
     fn input(&self, _: &str, _: bool) -> Result<String> {
@@ -44,7 +45,7 @@ pub(crate) fn serve(replay: File) -> io::Result<()> {
         entries.push(library.map(|path| unsafe { load::<fn(&Cell<'_>)>(&path, wire::ENTRY) }));
     }
     let (mut cells, mut variables) = (replays.into_iter().zip(entries), Variables::default());
-    cell::mark_cell_thread();
+    failure::mark_cell_thread();
     beamcell::worker::serve(&mut || {
         cells.try_for_each(|(replay, entry)| {
             let cell = Cell::new(replay.run, &mut variables).described(replay.statements);

@@ -3,76 +3,29 @@
 //! The code takes the variables that it names, runs its statements in a closure that borrows them,
 //! stores the variables that it binds, and gives back what it took, even after a panic.
 
-use crate::channel::channel;
+mod shortcut;
+
+use crate::failure::{self, Failure};
 use crate::probe::Facts;
 use crate::variables::{Value, Variables};
 use beamcell::coder::Decoder;
-use beamcell::display::{Render, or_fail, short_type_name};
+use beamcell::display::or_fail;
 use beamcell::edits::{self, Origin};
-use beamcell::{AnyCollection, Error, PCollection, Pipeline, Query, Runner, SqlFunction};
-use beamcell_wire::{
-    self as wire, Event, Finished, Kind, Placement, Run, RunnerChoice, Shortcut, Store, Stored,
-};
+use beamcell::{AnyCollection, Error, PCollection, Pipeline};
+use beamcell_wire::{self as wire, Finished, Kind, Run, Store, Stored};
 use serde::Deserialize;
 use std::any::Any;
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fmt::Display;
-use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
-/// An error that `?` met at the top of a cell.
-pub struct Failure(wire::Failure);
-
-impl<E: Display> From<E> for Failure {
-    fn from(error: E) -> Failure {
-        Failure::new(std::any::type_name::<E>(), &error)
-    }
-}
-
-impl Failure {
-    #[inline(never)]
-    fn new(type_name: &str, error: &dyn Display) -> Failure {
-        let name = short_type_name(type_name);
-        let is_named = name.ends_with("Error") && name.chars().all(char::is_alphanumeric);
-        Failure(wire::Failure {
-            name: if is_named { name } else { "Error".into() },
-            message: format!("{error:#}"),
-        })
-    }
-}
-
 thread_local! {
-    /// `Some` on the thread that runs cells, where it holds the last panic's description.
-    static PANIC: RefCell<Option<String>> = const { RefCell::new(None) };
     /// What the running cell has saved so far, which a job that it launches needs too.
     static SNAPSHOTS: RefCell<Vec<(usize, Vec<u8>)>> = const { RefCell::new(Vec::new()) };
 }
 
 pub(crate) fn snapshots() -> Vec<(usize, Vec<u8>)> {
     SNAPSHOTS.with_borrow(Vec::clone)
-}
-
-pub(crate) fn fail(error: Error) -> ! {
-    if is_cell_thread() {
-        panic::resume_unwind(Box::new(error))
-    }
-    panic!("{error}")
-}
-
-pub(crate) fn mark_cell_thread() {
-    PANIC.set(Some(String::new()));
-}
-
-pub(crate) fn is_cell_thread() -> bool {
-    PANIC.try_with(|panic| panic.borrow().is_some()) == Ok(true)
-}
-
-pub(crate) fn catch_panics() {
-    panic::set_hook(Box::new(|info| match edits::describe_panic(info) {
-        description if is_cell_thread() => PANIC.set(Some(description)),
-        description => channel().send(&Event::Warning(format!("A thread panicked: {description}"))),
-    }));
 }
 
 pub(crate) fn by_origin(stale: Vec<(wire::StatementId, String)>) -> HashMap<Origin, String> {
@@ -119,78 +72,6 @@ impl<'a> Cell<'a> {
         });
     }
 
-    fn take_shortcut(&self, shortcut: &Shortcut) {
-        self.enter(shortcut.statement);
-        if let Some(sql) = &shortcut.sql {
-            return self.run_sql(sql, &shortcut.loads);
-        }
-        let placement = match shortcut.is_result {
-            true => Placement::Result,
-            false => Placement::Display,
-        };
-        let mut query = Query::default();
-        for load in shortcut.loads.iter().map(|&index| &self.run.loads[index]) {
-            let variables = self.variables.borrow();
-            if let Some(pipeline) = variables.pipeline(load.slot) {
-                return channel().place(or_fail(pipeline.render(&load.name)), placement);
-            }
-            query = query.and(&load.name, &variables.collection(load.slot));
-        }
-        if let Some(rows) = shortcut.n {
-            query = query.n(rows);
-        }
-        for table in or_fail(query.tables()) {
-            channel().place(table, placement);
-        }
-    }
-
-    fn run_sql(&self, sql: &wire::Sql, loads: &[usize]) {
-        let mut query = beamcell::sql::query(&sql.text);
-        for &index in loads {
-            let wire::Load { slot, name, .. } = &self.run.loads[index];
-            let function = self.variables.borrow().get::<SqlFunction>(*slot).cloned();
-            query = match function {
-                Some(function) => query.function(name, &function),
-                None => query.any_table(name, self.link(index)),
-            };
-        }
-        let result = query.build();
-        if !self.run.rebuilding {
-            if sql.is_verbose {
-                println!("{}", or_fail(beamcell::sql::explain(result)));
-            }
-            let tables = match Query::default()
-                .and(&sql.output, &result)
-                .runner(self.runner(&sql.runner))
-                .tables()
-            {
-                // That is how one stops watching a stream, and the result is still wanted.
-                Err(Error::Interrupted) if result.is_stream() => Vec::new(),
-                tables => or_fail(tables),
-            };
-            for table in tables {
-                channel().place(table, Placement::Result);
-            }
-        }
-        let (slot, kind) = (self.run.stores[0].slot, Kind::Collection);
-        let (snapshot, value) = (None, Value::Collection(result.erased()));
-        (self.finished.borrow_mut().stored).push((slot, Stored { kind, snapshot }));
-        self.variables.borrow_mut().values.insert(slot, value);
-    }
-
-    fn runner(&self, choice: &RunnerChoice) -> Runner {
-        match choice {
-            RunnerChoice::Embedded => Runner::embedded(),
-            RunnerChoice::Flink => Runner::flink(),
-            RunnerChoice::Prism => Runner::prism(),
-            &RunnerChoice::Variable(slot) => {
-                let lost =
-                    || Error::Stale("the runner has no value; run the cell that defines it".into());
-                or_fail(self.variables.borrow().get(slot).cloned().ok_or_else(lost))
-            }
-        }
-    }
-
     pub(crate) fn finish(self) -> Finished {
         let mut finished = self.finished.into_inner();
         finished.snapshots = SNAPSHOTS.take();
@@ -209,19 +90,9 @@ impl<'a> Cell<'a> {
 
     #[inline(never)]
     fn run_erased(&self, body: &mut dyn FnMut() -> Result<(), Failure>) {
-        let (name, message) = match panic::catch_unwind(AssertUnwindSafe(body)) {
-            Ok(Ok(())) => return,
-            Ok(Err(Failure(failure))) => (failure.name, failure.message),
-            Err(payload) => match payload.downcast::<Error>() {
-                Ok(error) => (error.name().into(), error.to_string()),
-                Err(_) => {
-                    let description = PANIC.replace(Some(String::new()));
-                    ("Panic".into(), description.unwrap_or_default())
-                }
-            },
-        };
-        let failure = &mut self.finished.borrow_mut().failure;
-        failure.get_or_insert(wire::Failure { name, message });
+        if let Err(failure) = failure::catch(body) {
+            self.finished.borrow_mut().failure.get_or_insert(failure);
+        }
     }
 
     /// Starts a statement. An interrupt ends the cell here at the latest.
