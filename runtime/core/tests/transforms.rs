@@ -4,6 +4,7 @@ mod common;
 
 use beamcell::prelude::*;
 use common::{sorted, with_each_worker_count};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 #[test]
 fn a_full_join_agrees_with_nested_loops() {
@@ -49,6 +50,52 @@ fn a_side_input_is_that_of_the_elements_window() {
             [(1, 3), (2, 3), (11, 25), (14, 25)]
         );
     });
+}
+
+static CLONES: AtomicI64 = AtomicI64::new(0);
+
+#[derive(Serialize, Deserialize)]
+struct Counted(i64);
+
+impl Clone for Counted {
+    fn clone(&self) -> Counted {
+        CLONES.fetch_add(1, Relaxed);
+        Counted(self.0)
+    }
+}
+
+/// The numbers below `count`, each in a round of its own.
+fn one_at_a_time(count: i64) -> PCollection<i64> {
+    let script = (0..count).fold(TestStream::new(), |script, number| {
+        let time = Timestamp::from_secs(number);
+        script.watermark(time).element(time, number)
+    });
+    Pipeline::new().test_stream(script)
+}
+
+#[test]
+fn a_streams_side_input_keeps_only_what_it_can_still_give() {
+    const COUNT: i64 = 200;
+    let numbers = one_at_a_time(COUNT);
+    let latest = numbers.map(Counted).as_singleton();
+    let by_parity = numbers.map(|it| (it % 2, Counted(it))).as_map();
+    let seen = numbers.map_with(latest.and(by_parity), |it, (latest, by_parity)| {
+        (latest.0, by_parity.get(&(1 - it % 2)).map_or(-1, |it| it.0))
+    });
+    let expected = Vec::from_iter((0..COUNT).map(|it| (it, it - 1)));
+    assert_eq!(seen.to_vec().unwrap(), expected);
+    assert!(CLONES.load(Relaxed) < 10 * COUNT);
+}
+
+#[test]
+fn a_streams_list_and_multimap_have_all_so_far() {
+    let numbers = one_at_a_time(3);
+    let sides = numbers
+        .as_list()
+        .and(numbers.with_keys(|_| ()).as_multimap());
+    let seen = numbers.map_with(sides, |_, (list, map)| [list.to_vec(), map[&()].clone()]);
+    let expected = [vec![0], vec![0, 1], vec![0, 1, 2]].map(|it| [it.clone(), it]);
+    assert_eq!(seen.to_vec().unwrap(), expected);
 }
 
 /// Emits how many elements came, once five seconds of event time pass with none.

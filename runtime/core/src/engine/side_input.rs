@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub(crate) type Built = Arc<dyn Any + Send + Sync>;
 /// Makes a view of one window's elements, in order. The flag says whether they may be of several
-/// panes, of which the later ones then count.
+/// panes, of which the later ones then count. If so, it leaves the elements that a later view needs.
 pub(crate) type ViewFn = Arc<dyn Fn(&mut dyn Elements, bool) -> Result<Built> + Send + Sync>;
 
 /// As in Beam, the earliest of the side input's windows that holds the end of the main one.
@@ -106,17 +106,15 @@ impl View {
             return Ok(built.clone());
         }
         let mut all = self.element.new_empty();
-        for part in gathered.parts.values_mut() {
-            match self.shape.is_stream {
-                true => all.extend_cloned(&**part, 0..part.len()),
-                false => all.append(&mut **part, 0),
-            }
+        for mut part in std::mem::take(&mut gathered.parts).into_values() {
+            all.append(&mut *part, 0);
         }
         let changes = self.shape.is_stream || self.shape.has_many_panes();
-        Ok(gathered
-            .built
-            .insert((self.view_fn)(&mut *all, changes)?)
-            .clone())
+        let built = (self.view_fn)(&mut *all, changes);
+        if self.shape.is_stream {
+            gathered.parts.insert((0, 0), all);
+        }
+        Ok(gathered.built.insert(built?).clone())
     }
 }
 

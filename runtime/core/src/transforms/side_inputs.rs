@@ -29,10 +29,10 @@ impl<V> Clone for SideInput<V> {
 impl<V: Send + Sync + 'static> SideInput<V> {
     fn of<T: 'static>(
         collection: PCollection<T>,
-        build: impl Fn(Vec<T>, bool) -> Result<V, String> + Send + Sync + 'static,
+        build: impl Fn(&mut Vec<T>, bool) -> Result<V, String> + Send + Sync + 'static,
     ) -> Self {
         let view_fn: ViewFn = Arc::new(move |elements, changes| {
-            let view = build(std::mem::take(elements.typed_mut()), changes).map_err(Error::Step)?;
+            let view = build(elements.typed_mut(), changes).map_err(Error::Step)?;
             Ok(Arc::new(view))
         });
         let pick = |built: &[Built]| built[0].clone().downcast().expect("the view has its type");
@@ -54,10 +54,21 @@ impl<V: Send + Sync + 'static> SideInput<V> {
     }
 }
 
-fn only<T>(mut all: Vec<T>, changes: bool) -> Result<Option<T>, String> {
+fn only<T: Clone>(all: &mut Vec<T>, changes: bool) -> Result<Option<T>, String> {
     match all.len() {
-        count @ 2.. if !changes => Err(format!("a singleton side input has {count} elements")),
+        count if changes => {
+            all.drain(..count.saturating_sub(1));
+            Ok(all.last().cloned())
+        }
+        count @ 2.. => Err(format!("a singleton side input has {count} elements")),
         _ => Ok(all.pop()),
+    }
+}
+
+fn every<T: Clone>(all: &mut Vec<T>, changes: bool) -> Vec<T> {
+    match changes {
+        true => all.clone(),
+        false => std::mem::take(all),
     }
 }
 
@@ -111,7 +122,7 @@ impl<T> PCollection<T> {
     where
         T: Element,
     {
-        SideInput::of(self, |all, _| Ok(all))
+        SideInput::of(self, |all, changes| Ok(every(all, changes)))
     }
 
     /// [`flat_map_into`](Self::flat_map_into) with a side input.
@@ -233,7 +244,10 @@ impl<K, V> PCollection<(K, V)> {
         V: Element,
     {
         SideInput::of(self, |all, changes| {
-            let (count, map) = (all.len(), HashMap::from_iter(all));
+            let (count, map) = (all.len(), HashMap::from_iter(std::mem::take(all)));
+            if changes {
+                all.extend(map.clone());
+            }
             let repeated = "a map side input has a key twice; `as_multimap` keeps every value";
             if map.len() == count || changes {
                 Ok(map)
@@ -257,9 +271,10 @@ impl<K, V> PCollection<(K, V)> {
         K: Key,
         V: Element,
     {
-        SideInput::of(self, |all, _| {
+        SideInput::of(self, |all, changes| {
             let mut map = HashMap::<K, Vec<V>>::new();
-            all.into_iter()
+            every(all, changes)
+                .into_iter()
                 .for_each(|(key, value)| map.entry(key).or_default().push(value));
             Ok(map)
         })
