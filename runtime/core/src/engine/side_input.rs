@@ -152,8 +152,15 @@ pub(super) fn wait(views: Vec<Arc<View>>) -> Box<dyn Ordered> {
 
 struct Waiting {
     views: Vec<Arc<View>>,
-    held: BTreeMap<Interval, (Batch, Since)>,
+    held: BTreeMap<Interval, Held>,
     dropped: u64,
+}
+
+/// One window's elements.
+struct Held {
+    batch: Batch,
+    earliest: Timestamp,
+    since: Since,
 }
 
 impl Ordered for Waiting {
@@ -163,11 +170,14 @@ impl Ordered for Waiting {
                 self.dropped += rows.len() as u64;
                 continue;
             }
-            self.held
-                .entry(window)
-                .or_insert_with(|| (input.new_empty(), Since::default()))
-                .0
-                .extend_cloned(input, rows);
+            let held = self.held.entry(window).or_insert_with(|| Held {
+                batch: input.new_empty(),
+                earliest: Timestamp::MAX,
+                since: Since::default(),
+            });
+            let times = rows.clone().map(|row| input.stamps.time(row));
+            held.earliest = times.fold(held.earliest, Timestamp::min);
+            held.batch.extend_cloned(input, rows);
         }
         Ok(())
     }
@@ -175,13 +185,10 @@ impl Ordered for Waiting {
     fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
         let is_ready =
             |window: &Interval, _: &mut _| self.views.iter().all(|it| it.is_ready(*window));
-        for (_, (mut batch, _)) in self.held.extract_if(.., is_ready) {
-            out.append(&mut batch);
+        for (_, mut held) in self.held.extract_if(.., is_ready) {
+            out.append(&mut held.batch);
         }
-        let times = self
-            .held
-            .values()
-            .flat_map(|(batch, _)| (0..batch.len()).map(|row| batch.stamps.time(row)));
+        let times = self.held.values().map(|held| held.earliest);
         Ok(times.fold(clock.watermark, Timestamp::min))
     }
 
@@ -190,6 +197,6 @@ impl Ordered for Waiting {
     }
 
     fn holding(&mut self, now: Since) -> Holding {
-        Holding::of(self.held.values_mut().map(|it| &mut it.1), now, false)
+        Holding::of(self.held.values_mut().map(|it| &mut it.since), now, false)
     }
 }
