@@ -51,6 +51,11 @@ pub(crate) struct Spilled {
 }
 
 impl SpillFile {
+    /// Has later writes go to a new file, so that this one is removed once its data is dropped.
+    pub fn start_anew(&self) {
+        self.0.lock().take();
+    }
+
     /// `header` is what goes with the elements, such as their timestamps.
     pub fn write<H>(&self, header: &H, elements: &dyn Elements) -> Result<Spilled>
     where

@@ -234,10 +234,13 @@ impl StoredBuilder {
     }
 
     pub fn clear(&self) {
+        self.file.start_anew();
         let _dropped_outside_the_lock = std::mem::take(&mut *self.chunks.lock());
     }
 
+    /// Leaves it empty, as for a stream's next round.
     pub fn finish(&self) -> Stored {
+        self.file.start_anew();
         let mut chunks = std::mem::take(&mut *self.chunks.lock());
         chunks.sort_by_key(|chunk| chunk.0);
         let chunks = chunks.into_iter().map(|chunk| chunk.1).collect();
