@@ -6,7 +6,7 @@ from conftest import WORD_COUNT, compile_seconds
 LOWER = WORD_COUNT["split"].replace("String::from", "str::to_lowercase")
 
 
-def test_e1_downstream_follows_an_edit_with_no_compile(counted):
+def test_downstream_follows_an_edit_with_no_compile(counted):
     assert counted.run("show!(counts);", "show").table.pairs["the"] == "1"
     counted.run(LOWER, "split")
     reply = counted.run("%%time\nshow!(counts);", "show")
@@ -15,7 +15,7 @@ def test_e1_downstream_follows_an_edit_with_no_compile(counted):
     assert compile_seconds(reply) == 0
 
 
-def test_e2_changed_and_added_files_are_read_again(counted):
+def test_changed_and_added_files_are_read_again(counted):
     assert counted.run("counts").table.caption == "counts: 4 rows"
     assert counted.run("counts").table.caption == "counts: 4 rows (cached)"
     (counted.folder / "a.txt").write_text("new new new new\n")
@@ -26,7 +26,7 @@ def test_e2_changed_and_added_files_are_read_again(counted):
     assert [table.values for table in counted.run(quick).tables] == [["x"], ["y"]]
 
 
-def test_e2_a_collected_value_depends_on_its_files(counted):
+def test_a_collected_value_depends_on_its_files(counted):
     counted.run("let total = words.to_vec()?.len();", "total")
     counted.run("let shares = counts.map(move |(w, n)| (w, n as f64 / total as f64));", "shares")
     assert counted.run("shares").table.stale is None
@@ -37,7 +37,7 @@ def test_e2_a_collected_value_depends_on_its_files(counted):
     assert counted.run("shares").table.pairs == {"a": "0.5", "b": "0.5"}
 
 
-def test_e3_only_the_new_sink_writes(counted):
+def test_only_the_new_sink_writes(counted):
     counted.run('words.write_text("old/w");', "sink")
     counted.run('lines.write_text("new/w");', "sink")
     counted.run("p.run()?;", "run")
@@ -72,7 +72,7 @@ def test_e3_only_the_new_sink_writes(counted):
         ("let k = 2;", "let k = 10;", 'move |_| format!("{k}")', "k"),
     ],
 )
-def test_e4_a_changed_value_or_helper_makes_results_stale(kernel, before, after, use, name):
+def test_a_changed_value_or_helper_makes_results_stale(kernel, before, after, use, name):
     kernel.run(before, "define")
     kernel.run(f"let p = Pipeline::new(); let xs = p.create([1]).map({use});", "use")
     kernel.run('let ys = xs.filter(|_| true); ys.write_text("out");', "next")
@@ -94,7 +94,7 @@ def test_e4_a_changed_value_or_helper_makes_results_stale(kernel, before, after,
 
 
 @pytest.mark.parametrize("cell", ["type", None])
-def test_e5_a_redefined_type_reinterprets_nothing(kernel, cell):
+def test_a_redefined_type_reinterprets_nothing(kernel, cell):
     define = "#[derive(Clone, Debug, Serialize, Deserialize)] struct R {{ x: {} }}"
     kernel.run(define.format("u64"), cell)
     kernel.run("""
@@ -113,7 +113,7 @@ def test_e5_a_redefined_type_reinterprets_nothing(kernel, cell):
     assert kernel.run("R { x: 1.5 }").result == "R { x: 1.5 }"
 
 
-def test_e5_steps_do_not_follow_a_new_element_type(kernel):
+def test_steps_do_not_follow_a_new_element_type(kernel):
     kernel.run("let xs = Pipeline::new().create([1_u64]);", "make")
     kernel.run('let texts = xs.map(|x| format!("{x:?}"));', "use")
     kernel.run("let xs = Pipeline::new().create([1_f64]);", "make")
@@ -122,14 +122,14 @@ def test_e5_steps_do_not_follow_a_new_element_type(kernel):
     assert kernel.run("texts").table.values == ["1.0"]
 
 
-def test_e6_a_cell_that_runs_again_counts_once(kernel):
+def test_a_cell_that_runs_again_counts_once(kernel):
     kernel.run("let xs = Pipeline::new().create([0]); let mut v = vec![0]; let w = vec![1];", "a")
     for _ in range(3):
         kernel.run("let xs = xs.map(|x| x + 1); v.push(1); let moved = w;", "b")
     assert kernel.run("(xs.to_vec()?, v, moved)").result == "([1], [0, 1], [1])"
 
 
-def test_e7_impls_run_twice_and_closures_last(kernel):
+def test_impls_run_twice_and_closures_last(kernel):
     kernel.run("struct S(i32);", "struct")
     block = """
         impl S { fn get(&self) -> i32 { self.0 * FACTOR } }
@@ -150,7 +150,7 @@ def test_e7_impls_run_twice_and_closures_last(kernel):
     assert kernel.run("Pipeline::new().create([1]).map(f)").table.values == ["2"]
 
 
-def test_e10_a_failed_cell_changes_nothing(counted):
+def test_a_failed_cell_changes_nothing(counted):
     counted.run("let n = 1; let mut v = vec![1];")
     failing = 'let n = "two"; v.push(2); let words = lines; words.write_text("o"); panic!("no");'
     assert "cell [5], line 1" in counted.fail(failing)
@@ -160,7 +160,7 @@ def test_e10_a_failed_cell_changes_nothing(counted):
     assert counted.run("counts").table.pairs["the"] == "1"
 
 
-def test_e11_a_pipeline_is_its_cell(kernel):
+def test_a_pipeline_is_its_cell(kernel):
     kernel.run("let p = Pipeline::new();", "new")
     kernel.run('let xs = p.create([1]); xs.write_text("out");', "sink")
     kernel.run("let p = Pipeline::new();", "new")
@@ -224,15 +224,17 @@ def test_a_second_run_all_writes_what_a_fresh_kernel_would(kernel):
         second.unlink()
 
 
-def test_a_later_sink_that_no_cell_runs_is_pointed_out(counted):
+def test_a_sink_that_was_added_above_the_run_is_run(counted):
     counted.run('lines.write_text("lines");', "first")
     counted.run("p.run()?;", "run")
     counted.run('words.write_text("words");', "second")
-    assert "The sink of cell [6] is left out" in counted.run("p.run()?;", "run").stderr
-    assert not list(counted.folder.glob("words*"))
-    counted.run("p.run()?;", "new")
+    counted.run("p.run()?;", "run")
     assert list(counted.folder.glob("words*"))
-    assert counted.run("p.run()?;", "run").stderr == ""
+
+
+def test_a_sink_downstream_of_the_running_cell_is_not_run_behind_it(counted):
+    counted.run('words.write_text("out");', "sink")
+    assert "a cell of its own" in counted.fail(LOWER + " p.run()?;", "split")
 
 
 def test_a_value_that_cannot_be_cloned_is_marked_once_altered(kernel):

@@ -18,7 +18,7 @@ def with_state(counted):
     return counted
 
 
-def test_e8_interrupting_a_compile_keeps_everything(with_state):
+def test_interrupting_a_compile_keeps_everything(with_state):
     endless = "#[allow(long_running_const_eval)] const N: u64 = loop {}; N"
     request = with_state.send(endless)
     threading.Timer(1, with_state.manager.interrupt_kernel).start()
@@ -33,13 +33,13 @@ def test_e8_interrupting_a_compile_keeps_everything(with_state):
         "p.create(0..999).map(|_| std::thread::sleep(std::time::Duration::from_secs(5))).to_vec()?",
     ],
 )
-def test_e8_interrupting_a_pipeline_keeps_everything(with_state, code):
+def test_interrupting_a_pipeline_keeps_everything(with_state, code):
     reply = with_state.interrupt(code, when="<progress")
     assert reply.content["ename"] == "Interrupted"
     assert_intact(with_state)
 
 
-def test_e8_interrupting_a_command_or_a_prompt_keeps_everything(with_state):
+def test_interrupting_a_command_or_a_prompt_keeps_everything(with_state):
     assert with_state.interrupt("!echo on; sleep 99", when="on").content["ename"] == "Interrupted"
     request = with_state.send('ib::input("?")?', allow_stdin=True)
     with_state.client.get_stdin_msg(timeout=60)
@@ -60,7 +60,7 @@ def test_e8_interrupting_a_command_or_a_prompt_keeps_everything(with_state):
         ),
     ],
 )
-def test_e9_pipelines_come_back_without_side_effects(counted, code, said):
+def test_pipelines_come_back_without_side_effects(counted, code, said):
     counted.run("""
         use std::io::Write;
         let mut log = std::fs::File::options().append(true).create(true).open("log")?;
@@ -90,7 +90,7 @@ def test_e9_pipelines_come_back_without_side_effects(counted, code, said):
     assert (counted.folder / "out/kept-00000-of-00001").read_text() == "cat\nend\n"
 
 
-def test_e9_a_sink_that_cannot_come_back_stops_the_run(counted):
+def test_a_sink_that_cannot_come_back_stops_the_run(counted):
     counted.run("""
         fn make() -> std::sync::Arc<std::sync::Mutex<u8>> { Default::default() }
         let shared = make();
@@ -102,7 +102,7 @@ def test_e9_a_sink_that_cannot_come_back_stops_the_run(counted):
     assert "Run cell [4] again" in counted.fail("p.run()?;")
 
 
-def test_e9_recover_ends_a_step_that_never_returns(counted):
+def test_recover_ends_a_step_that_never_returns(counted):
     reply = counted.interrupt("words.map(|_| -> u8 { loop {} })", when="<progress")
     assert "has not returned" in reply.error
     host = counted.run("std::process::id()").result

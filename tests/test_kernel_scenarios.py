@@ -14,7 +14,7 @@ from conftest import WORD_COUNT, libraries
 from conversation import Kernel
 
 
-def test_k1_outputs_appear_in_order_as_they_happen(kernel):
+def test_outputs_appear_in_order_as_they_happen(kernel):
     code = """
         let p = Pipeline::new();
         show!(p.create([1]));
@@ -33,7 +33,7 @@ def test_k1_outputs_appear_in_order_as_they_happen(kernel):
     assert [table.values for table in reply.tables] == [["1"], ["2"]]
 
 
-def test_k2_anything_printed_is_text(kernel):
+def test_anything_printed_is_text(kernel):
     assert kernel.run('print!("no newline");').stdout == "no newline"
     raw = 'std::io::Write::write_all(&mut std::io::stdout(), b"a\\xffb")?;'
     assert kernel.run(raw).stdout == "a\ufffdb"
@@ -51,12 +51,12 @@ def test_k2_anything_printed_is_text(kernel):
 
 
 @pytest.mark.parametrize("code", ["let a = std::", "fn f( {", '"open', "let = ;", "}", "1 +", "'"])
-def test_k3_a_half_typed_cell_is_an_error(kernel, code):
+def test_a_half_typed_cell_is_an_error(kernel, code):
     assert "cell [1]:1:" in kernel.fail(code)
     assert kernel.run("1 + 1").result == "2"
 
 
-def test_k4_two_notebooks_at_once_in_odd_folders(tmp_path):
+def test_two_notebooks_at_once_in_odd_folders(tmp_path):
     home = tmp_path / "my hôme"
     shutil.copytree(libraries(), home / "beamcell-cache/libraries" / libraries().name)
 
@@ -93,7 +93,7 @@ def write_crate(folder):
     """)
 
 
-def test_k5_a_restart_compiles_no_dependency(kernel):
+def test_a_restart_compiles_no_dependency(kernel):
     write_crate(kernel.folder)
     dep = ':dep money = { path = "money", features = ["serde"] }\nmoney::Cents(3).0'
     assert kernel.run(dep).result == "3"
@@ -108,7 +108,7 @@ def test_k5_a_restart_compiles_no_dependency(kernel):
     assert {path: path.stat().st_mtime_ns for path in cache.glob("**/*.rlib")} == built
 
 
-def test_k6_a_late_dep_loses_nothing_and_gives_element_types(kernel):
+def test_a_late_dep_loses_nothing_and_gives_element_types(kernel):
     kernel.run("""
         #[derive(Clone, Serialize, Deserialize)]
         struct Visit { day: u32 }
@@ -131,7 +131,7 @@ def test_k6_a_late_dep_loses_nothing_and_gives_element_types(kernel):
     assert {path: path.stat().st_mtime_ns for path in libraries().glob("*.so")} == built
 
 
-def test_k7_a_failing_closure_names_its_cell_line_step_and_element(kernel):
+def test_a_failing_closure_names_its_cell_line_step_and_element(kernel):
     kernel.run("let p = Pipeline::new();\nlet kept = 5;")
     kernel.run("""let pairs = p.create(0..5000).map(|n| (format!("row {n}"), n - 4321));
         let shares = pairs
@@ -144,7 +144,7 @@ def test_k7_a_failing_closure_names_its_cell_line_step_and_element(kernel):
     assert kernel.run("(kept, pairs.to_vec()?.len())").result == "(5, 5000)"
 
 
-def test_k7_an_error_that_the_cell_prints_names_the_cell_too(kernel):
+def test_an_error_that_the_cell_prints_names_the_cell_too(kernel):
     kernel.run("let p = Pipeline::new();\nlet shares = p.create([0]).map(|n| 100 / n);")
     reply = kernel.run('let e = shares.to_vec().unwrap_err(); print!("{e}"); dbg!(&e); Some(e)')
     for text in [reply.stdout, reply.stderr, reply.result]:
@@ -154,7 +154,7 @@ def test_k7_an_error_that_the_cell_prints_names_the_cell_too(kernel):
     assert (reply.stdout, reply.result) == (own, '"Ride"')
 
 
-def test_k8_values_are_exact_plain_and_bounded(kernel):
+def test_values_are_exact_plain_and_bounded(kernel):
     kernel.run("let p = Pipeline::new();")
     for show in ["{}", "collect!({})?"]:
         numbers = kernel.run(show.format("p.create([Some(9007199254740993_i64), None])"))
@@ -168,7 +168,7 @@ def test_k8_values_are_exact_plain_and_bounded(kernel):
     assert len(str(wide.displays)) < 1_000_000
 
 
-def test_k9_completion_after_non_ascii_text(counted):
+def test_completion_after_non_ascii_text(counted):
     code = 'let é = "日本語🦀"; counts.sum_per; 1'
     cursor = code.index("; 1")
     reply = counted.client.complete(code, cursor, reply=True, timeout=120)["content"]
@@ -176,7 +176,7 @@ def test_k9_completion_after_non_ascii_text(counted):
     assert (reply["cursor_start"], reply["cursor_end"]) == (code.index("sum_per"), cursor)
 
 
-def test_k9_input_is_a_prompt_or_at_its_end(kernel):
+def test_input_is_a_prompt_or_at_its_end(kernel):
     assert kernel.run("std::io::stdin().read_line(&mut String::new())?").result == "0"
     assert "end of input" in kernel.fail('ib::input("name? ")?')
     request = kernel.send('ib::input("name? ")?', allow_stdin=True)
@@ -186,7 +186,7 @@ def test_k9_input_is_a_prompt_or_at_its_end(kernel):
 
 
 @pytest.mark.parametrize("code", ['panic!("no")', '"x".parse::<u8>()?', "Pipeline::new().run()"])
-def test_k9_nbconvert_fails_on_a_failing_cell(tmp_path, code):
+def test_nbconvert_fails_on_a_failing_cell(tmp_path, code):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     nbformat.write(notebook, tmp_path / "a.ipynb")
     command = [sys.executable, "-m", "nbconvert", "--execute", "--to=notebook", "a.ipynb"]
@@ -196,7 +196,7 @@ def test_k9_nbconvert_fails_on_a_failing_cell(tmp_path, code):
     assert "CellExecutionError" in ran.stderr
 
 
-def test_k10_a_move_closure_leaves_its_variable_usable(counted):
+def test_a_move_closure_leaves_its_variable_usable(counted):
     counted.run('let stop = vec!["the".to_string()];')
     for cell in ["filter", "filter", None]:
         reply = counted.run("words.filter(move |w| !stop.contains(w))", cell)
@@ -208,7 +208,7 @@ def test_k10_a_move_closure_leaves_its_variable_usable(counted):
     assert counted.run(same_cell + " more").result == '["cat"]'
 
 
-def test_k11_borrowed_text_and_captures_say_what_to_write(counted):
+def test_borrowed_text_and_captures_say_what_to_write(counted):
     error = counted.fail('let letters = p.create(["a", "b"]);')
     assert "map(String::from)" in error and "cell [4]:1:" in error
     counted.run("let least: usize = 3; let stop = vec![String::new()]; let guess = 3;")
@@ -222,7 +222,7 @@ def test_k11_borrowed_text_and_captures_say_what_to_write(counted):
     assert "flat_map_into" in counted.fail("lines.flat_map(|l| l.split(' ').map(String::from))")
 
 
-def test_k11_a_static_exists_once(counted):
+def test_a_static_exists_once(counted):
     counted.run("""
         use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
         static CALLS: AtomicU64 = AtomicU64::new(0);

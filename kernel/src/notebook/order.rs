@@ -5,7 +5,7 @@
 
 use super::scope::{Items, is_attached};
 use super::{Notebook, Run, Scope, Unit};
-use crate::syntax::{Item, ItemKind, Label, Parsed};
+use crate::syntax::{Item, ItemKind, Parsed};
 use std::sync::Arc;
 
 /// Positions of the other cells, in their new order.
@@ -57,24 +57,14 @@ impl Notebook {
         }
     }
 
-    /// The runs of the cells after the unit, whose sinks it does not run.
-    pub fn runs_after(&self, unit: &Unit) -> impl DoubleEndedIterator<Item = &Run> {
-        unit.order.after.iter().map(|&it| &self.cells[it].run)
-    }
-
-    /// If the unit runs sinks, a later cell with a sink that no cell runs. Front ends do not say where
-    /// a cell stands, so the user may have put that one above.
-    pub fn unrun_sink(&self, unit: &Unit) -> Option<&Arc<Label>> {
+    /// The runs of the cells after the unit, up to the last that runs sinks. Their sinks are left to that
+    /// cell. Any others are the unit's to run: front ends do not say where a cell stands, so the user may
+    /// have put those above.
+    pub fn runs_with_own_sinks(&self, unit: &Unit) -> impl Iterator<Item = &Run> {
         let runs_sinks = |unit: &Unit| (0..unit.inputs.len()).any(|it| unit.runs_sinks(it));
-        let has_sink = |run: &&Run| {
-            let mut lasting = run.lasting_statements.iter();
-            lasting.any(|&it| run.unit.inputs[it].may_write())
-        };
-        let later = self.runs_after(unit).rev();
-        let found = later
-            .take_while(|run| !runs_sinks(&run.unit))
-            .find(has_sink)?;
-        runs_sinks(unit).then_some(&found.unit.parsed.source.cell)
+        let later = unit.order.after.iter().map(|&it| &self.cells[it].run);
+        let later: Vec<&Run> = later.rev().skip_while(|it| !runs_sinks(&it.unit)).collect();
+        later.into_iter()
     }
 
     /// The names that the unit needs and only later cells define, each with the first such cell.

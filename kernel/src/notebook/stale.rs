@@ -46,8 +46,13 @@ impl Notebook {
 
     /// Adds the statements of a cell that is about to run.
     pub fn add_staleness_of(&self, run: &Run, staleness: &mut Staleness) {
-        let mut before = run.unit.order.before.iter().map(|&it| &self.cells[it].run);
-        let missing_sink = before.find_map(|earlier| staleness.of_missing_sink(earlier));
+        let left_out: Vec<_> = self
+            .runs_with_own_sinks(&run.unit)
+            .map(|it| it.id)
+            .collect();
+        let others = self.cells.iter().map(|cell| &cell.run);
+        let missing_sink = (others.filter(|other| !left_out.contains(&other.id)))
+            .find_map(|other| staleness.of_missing_sink(other));
         for index in 0..run.unit.inputs.len() {
             let found = staleness
                 .inherited(run, index)

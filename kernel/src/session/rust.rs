@@ -59,15 +59,8 @@ impl Session {
         let mut staleness = self.notebook.staleness(&outdated, previous);
         self.notebook.add_staleness_of(&run, &mut staleness);
         self.warn_of_stale_values(&run, &staleness);
-        if let Some(cell) = self.notebook.unrun_sink(&run.unit) {
-            let text = format!(
-                "The sink of {cell} is left out, since that cell first ran after this one. \
-                 To run it, call `p.run()` in a new cell."
-            );
-            self.print(Stream::Stderr, &text);
-        }
 
-        let later = self.notebook.runs_after(&run.unit);
+        let later = self.notebook.runs_with_own_sinks(&run.unit);
         let request = wire::Run {
             id: run_id,
             replacing,

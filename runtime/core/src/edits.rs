@@ -10,7 +10,8 @@ use std::panic::Location;
 
 pub use crate::cache::refuse_spill;
 pub use crate::engine::failure::describe_panic;
-pub use crate::engine::job::{check_interrupt, set_interrupted, settle};
+pub use crate::engine::interrupt::{check_interrupt, set_interrupted};
+pub use crate::engine::job::settle;
 pub use crate::streams::recording::shut_down;
 
 /// A top-level statement in one run of a cell.
@@ -29,7 +30,7 @@ pub(crate) struct Statements {
     pipelines_made: u128,
     /// The run that the running cell will replace.
     replacing: Option<u64>,
-    /// The runs of the cells after the running one.
+    /// The runs of later cells whose sinks the running one leaves to those.
     later: Vec<u64>,
     /// `None` in a plain program.
     live: Option<HashSet<u64>>,
@@ -68,7 +69,7 @@ impl Statements {
             || Some(origin.run) != self.replacing && self.live.as_ref().is_none_or(committed)
     }
 
-    /// Whether a fresh kernel would come to `origin` only after the running cell.
+    /// Whether a sink from `origin` is left to a later cell.
     pub fn is_later(&self, origin: Origin) -> bool {
         self.later.contains(&origin.run)
     }

@@ -77,7 +77,7 @@ pub struct Run {
     pub id: RunId,
     /// The cell's previous run.
     pub replacing: Option<RunId>,
-    /// The runs of the cells after it, whose sinks it does not run.
+    /// The runs of later cells whose sinks it leaves to those.
     pub later: Vec<RunId>,
     /// Whether this only builds the graph again, after the host died.
     pub rebuilding: bool,

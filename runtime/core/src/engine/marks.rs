@@ -3,6 +3,7 @@
 //! The shuffle combines by key and *mark*: a fixed window, a slice of sliding windows, or a stretch of
 //! time so short that its elements are surely in one session. Windows are then made from the marks.
 
+use super::sliding::Slices;
 use crate::windows::firing::{Op, Script};
 use crate::windows::{Assigner, Stamps, floor};
 use crate::{Context, Interval, Pane, Timestamp, TimestampCombiner, Timing, Window};
@@ -87,53 +88,31 @@ impl Marking {
             .collect();
         order.sort_unstable();
         let mut script = Script::default();
-        let mut windows = Vec::new();
-        for entries in order.chunk_by(|a, b| a.0 == b.0) {
-            let (key, mark) = (entries[0].0, |at: usize| &marks[entries[at].2 as usize]);
-            // Emits the entries from `first` on that begin before the window ends, and says how many.
-            let mut fire = |first: usize, mut all: Mark, slot: u32| {
-                let (mut next, keep) = (first, self.is_sliced);
-                while next < entries.len() && entries[next].1 < all.span.end {
-                    all.add(mark(next), self.window.combiner);
-                    let from = entries[next].2;
-                    script.ops.extend((from != slot).then_some(Op::Merge {
-                        from,
-                        into: slot,
-                        keep,
-                    }));
-                    next += 1;
-                }
-                script.ops.push(Op::Fire {
-                    key,
-                    slot,
-                    keep: false,
-                });
-                script.contexts.push(self.context(&all));
-                next - first
-            };
-            let (mut first, mut done) = (0, Timestamp::MIN);
-            while first < entries.len() {
-                if !self.is_sliced {
-                    first += fire(first, *mark(first), entries[first].2);
-                    continue;
-                }
-                // The windows that this slice is the first of.
-                windows.clear();
-                self.window.assigner.assign(entries[first].1, &mut windows);
-                for &span in windows.iter().filter(|window| window.start > done) {
-                    fire(
-                        first,
-                        Mark {
-                            span,
-                            ..*mark(first)
-                        },
-                        marks.len() as u32,
-                    );
-                }
-                done = windows.last().map_or(done, |last| last.start);
-                first += 1;
+        let by_key = order.chunk_by(|a, b| a.0 == b.0);
+        if self.is_sliced {
+            let mut slices = Slices::new(self, &mut script, marks.len() as u32);
+            for entries in by_key {
+                let own = entries.iter().map(|it| (it.2, &marks[it.2 as usize]));
+                slices.fire_all(entries[0].0, own);
             }
+        } else {
+            by_key.for_each(|entries| self.merge(entries, marks, &mut script));
         }
         script
+    }
+
+    /// Fires the windows that one key's marks merge into. Each entry is a key, a start and a slot.
+    fn merge(&self, entries: &[(u32, Timestamp, u32)], marks: &[Mark], script: &mut Script) {
+        let (mut entries, keep) = (entries.iter().peekable(), false);
+        while let Some(&(key, _, slot)) = entries.next() {
+            let mut all = marks[slot as usize];
+            while let Some(&(_, _, from)) = entries.next_if(|it| it.1 < all.span.end) {
+                all.add(&marks[from as usize], self.window.combiner);
+                let into = slot;
+                script.ops.push(Op::Merge { from, into, keep });
+            }
+            script.ops.push(Op::Fire { key, slot, keep });
+            script.contexts.push(self.context(&all));
+        }
     }
 }

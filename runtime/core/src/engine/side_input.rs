@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub(crate) type Built = Arc<dyn Any + Send + Sync>;
 /// Makes a view of one window's elements, in order. The flag says whether they may be of several
-/// panes, of which the later ones then count.
+/// panes, of which the later ones then count. If so, it leaves the elements that a later view needs.
 pub(crate) type ViewFn = Arc<dyn Fn(&mut dyn Elements, bool) -> Result<Built> + Send + Sync>;
 
 /// As in Beam, the earliest of the side input's windows that holds the end of the main one.
@@ -106,17 +106,15 @@ impl View {
             return Ok(built.clone());
         }
         let mut all = self.element.new_empty();
-        for part in gathered.parts.values_mut() {
-            match self.shape.is_stream {
-                true => all.extend_cloned(&**part, 0..part.len()),
-                false => all.append(&mut **part, 0),
-            }
+        for mut part in std::mem::take(&mut gathered.parts).into_values() {
+            all.append(&mut *part, 0);
         }
         let changes = self.shape.is_stream || self.shape.has_many_panes();
-        Ok(gathered
-            .built
-            .insert((self.view_fn)(&mut *all, changes)?)
-            .clone())
+        let built = (self.view_fn)(&mut *all, changes);
+        if self.shape.is_stream {
+            gathered.parts.insert((0, 0), all);
+        }
+        Ok(gathered.built.insert(built?).clone())
     }
 }
 
@@ -154,8 +152,15 @@ pub(super) fn wait(views: Vec<Arc<View>>) -> Box<dyn Ordered> {
 
 struct Waiting {
     views: Vec<Arc<View>>,
-    held: BTreeMap<Interval, (Batch, Since)>,
+    held: BTreeMap<Interval, Held>,
     dropped: u64,
+}
+
+/// One window's elements.
+struct Held {
+    batch: Batch,
+    earliest: Timestamp,
+    since: Since,
 }
 
 impl Ordered for Waiting {
@@ -165,11 +170,14 @@ impl Ordered for Waiting {
                 self.dropped += rows.len() as u64;
                 continue;
             }
-            self.held
-                .entry(window)
-                .or_insert_with(|| (input.new_empty(), Since::default()))
-                .0
-                .extend_cloned(input, rows);
+            let held = self.held.entry(window).or_insert_with(|| Held {
+                batch: input.new_empty(),
+                earliest: Timestamp::MAX,
+                since: Since::default(),
+            });
+            let times = rows.clone().map(|row| input.stamps.time(row));
+            held.earliest = times.fold(held.earliest, Timestamp::min);
+            held.batch.extend_cloned(input, rows);
         }
         Ok(())
     }
@@ -177,13 +185,10 @@ impl Ordered for Waiting {
     fn advance(&mut self, clock: Clock, out: &mut Batch) -> Result<Timestamp> {
         let is_ready =
             |window: &Interval, _: &mut _| self.views.iter().all(|it| it.is_ready(*window));
-        for (_, (mut batch, _)) in self.held.extract_if(.., is_ready) {
-            out.append(&mut batch);
+        for (_, mut held) in self.held.extract_if(.., is_ready) {
+            out.append(&mut held.batch);
         }
-        let times = self
-            .held
-            .values()
-            .flat_map(|(batch, _)| (0..batch.len()).map(|row| batch.stamps.time(row)));
+        let times = self.held.values().map(|held| held.earliest);
         Ok(times.fold(clock.watermark, Timestamp::min))
     }
 
@@ -192,6 +197,6 @@ impl Ordered for Waiting {
     }
 
     fn holding(&mut self, now: Since) -> Holding {
-        Holding::of(self.held.values_mut().map(|it| &mut it.1), now, false)
+        Holding::of(self.held.values_mut().map(|it| &mut it.since), now, false)
     }
 }

@@ -1,7 +1,8 @@
 //! Collections that are computed in the background.
 
 use crate::display::{Progress, ProgressLine};
-use crate::engine::job::{Job, TICK};
+use crate::engine::interrupt::TICK;
+use crate::engine::job::Job;
 use crate::engine::plan::Need;
 use crate::{Error, Query, Result};
 use std::sync::Arc;
@@ -46,10 +47,12 @@ impl Computation {
         self.0.cancel();
     }
 
+    /// Whether it has ended, with a result or without.
     pub fn is_done(&self) -> bool {
         self.0.wait_for(Duration::ZERO).is_some()
     }
 
+    /// How far it has come.
     pub fn progress(&self) -> Progress {
         self.0.progress()
     }

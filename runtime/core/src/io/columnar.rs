@@ -298,6 +298,13 @@ impl Operator for RowsAs {
 
 impl PCollection<Row> {
     /// The rows as structs, by column name, or as tuples, by position.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// let rows = Pipeline::new().create([Row::new().with("id", 7).with("fare", 2.5)]);
+    /// assert_eq!(rows.rows_as::<(u32, f64)>().to_vec()?, [(7, 2.5)]);
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn rows_as<T>(self) -> PCollection<T>
     where

@@ -44,6 +44,18 @@ impl<T> PCollection<T> {
     /// order, in files named like `prefix-00000-of-00001`, with a set for each window. They replace the
     /// files of this sink's earlier run, and no others. A prefix that ends in `.gz` or `.zst` has them
     /// compressed.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let out = folder.path();
+    /// let p = Pipeline::new();
+    /// p.create([1, 2]).write_text(out.join("xs"));
+    /// p.run()?;
+    /// let written = std::fs::read_to_string(out.join("xs-00000-of-00001")).unwrap();
+    /// assert_eq!(written, "1\n2\n");
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn write_text(self, prefix: impl AsRef<Path>)
     where
@@ -59,6 +71,18 @@ impl<T> PCollection<T> {
     }
 
     /// Like [`write_text`](Self::write_text), with each element as JSON.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let out = folder.path();
+    /// let p = Pipeline::new();
+    /// p.create([1, 2]).write_json_lines(out.join("xs"));
+    /// p.run()?;
+    /// let written = std::fs::read_to_string(out.join("xs-00000-of-00001.jsonl")).unwrap();
+    /// assert_eq!(written, "1\n2\n");
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn write_json_lines(self, prefix: impl AsRef<Path>)
     where
@@ -74,12 +98,30 @@ impl<T> PCollection<T> {
     }
 
     /// Like [`write_text`](Self::write_text), with the columns that `show!` has, under a header.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let out = folder.path();
+    /// let p = Pipeline::new();
+    /// p.create([1, 2]).write_csv(out.join("xs"));
+    /// p.run()?;
+    /// let written = std::fs::read_to_string(out.join("xs-00000-of-00001.csv")).unwrap();
+    /// assert_eq!(written, "value\n1\n2\n");
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn write_csv(self, prefix: impl AsRef<Path>) {
         FileSink::add("write_csv", self.node, prefix.as_ref(), Format::Csv, ".csv");
     }
 
     /// Like [`write_csv`](Self::write_csv), as Parquet.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// Pipeline::new().create([(1, 2.5)]).write_parquet("out/pairs");
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn write_parquet(self, prefix: impl AsRef<Path>) {
         FileSink::add(

@@ -4,6 +4,7 @@ mod columnar;
 mod csv;
 mod cursor;
 mod drafts;
+#[doc(hidden)]
 pub(crate) mod extension;
 mod files;
 mod formats;

@@ -33,6 +33,7 @@ impl<P: AsRef<Path>> From<P> for Input {
 }
 
 impl Input {
+    /// The files at a path, URL or glob, with everything else found from them.
     pub fn new(pattern: impl AsRef<Path>) -> Input {
         let pattern = Pattern::new(pattern.as_ref());
         Input {
@@ -85,12 +86,15 @@ impl Input {
 /// A row that could not be read as the element type.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BadRow {
+    /// Its path or URL.
     pub file: String,
     /// From 1. In a Parquet file it is the row's number.
     pub line: u64,
     /// A column's name, or for JSON the character's number. Empty if the whole row is at fault.
     pub column: String,
+    /// What is wrong.
     pub error: String,
+    /// The row itself.
     pub text: String,
 }
 
@@ -404,13 +408,41 @@ impl Pipeline {
         /// ```
         read_csv / try_read_csv: Csv, not_json;
         /// One JSON value from each line that is not blank.
+        ///
+        /// ```
+        /// # use beamcell::prelude::*;
+        /// # let folder = tempfile::tempdir().unwrap();
+        /// # let path = folder.path().join("a.jsonl");
+        /// std::fs::write(&path, "[1, 2]\nnonsense\n").unwrap();
+        /// let (good, bad) = Pipeline::new().try_read_json_lines::<(u8, u8)>(&path);
+        /// assert_eq!((good.to_vec()?, bad.to_vec()?[0].line), (vec![(1, 2)], 2));
+        /// # Ok::<(), beamcell::Error>(())
+        /// ```
         read_json_lines / try_read_json_lines: Json, parse::<T>;
         /// The rows of Parquet files. Only the columns that the type has are read.
+        ///
+        /// ```
+        /// # use beamcell::prelude::*;
+        /// #[derive(Clone, Serialize, Deserialize)]
+        /// struct Ride { fare: f64 }
+        ///
+        /// let rides = Pipeline::new().read_parquet::<Ride>("rides/*.parquet");
+        /// # Ok::<(), beamcell::Error>(())
+        /// ```
         read_parquet / try_read_parquet: Parquet, not_json;
     }
 
     /// CSV, JSON Lines or Parquet, by the files' extension, as [`Row`]s. The columns' types are inferred
     /// from all of the data, which takes a pass of its own.
+    ///
+    /// ```
+    /// # use beamcell::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("a.csv");
+    /// std::fs::write(&path, "zone,fare\nA,12.5\n").unwrap();
+    /// assert_eq!(Pipeline::new().read_table(&path).to_vec()?[0]["fare"].as_f64(), Some(12.5));
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn read_table(self, input: impl Into<Input>) -> PCollection<Row> {
         PCollection::new(self.add_rows(input.into()))
@@ -426,6 +458,7 @@ impl Pipeline {
     }
 
     /// The rows of columns in memory. `read_frame` is built on this.
+    #[doc(hidden)]
     #[track_caller]
     pub fn read_columns<T>(self, label: &str, columns: Columns) -> PCollection<T>
     where

@@ -23,6 +23,7 @@ use tempfile::TempPath;
 const GO_IMAGE: &str = "apache/beam_go_sdk:2.77.0";
 
 /// What a job's binary is made of.
+#[doc(hidden)]
 pub struct WorkerParts {
     pub executable: PathBuf,
     /// The files to attach to it, by name.
@@ -118,7 +119,7 @@ pub(crate) fn launch(nodes: &[NodeId], runner: &Runner, rows: Option<usize>) -> 
     };
     let workers = settings.workers.get_or_insert(usual).clone();
     let name = settings.job_name.get_or_insert(spec.id).clone();
-    crate::engine::job::check_interrupt()?;
+    crate::engine::interrupt::check_interrupt()?;
     let submitted = portable.submit(Submission {
         program: Arc::new(program),
         binary: binary.as_deref(),

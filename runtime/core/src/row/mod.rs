@@ -30,19 +30,29 @@ pub struct Row {
 /// One value of a [`Row`]. Floats are equal if their bits are, so that rows can be keys.
 #[derive(Clone, Debug, Default)]
 pub enum Value {
+    /// No value.
     #[default]
     Null,
+    /// True or false.
     Bool(bool),
+    /// An integer of any width.
     Int(i64),
+    /// A float of either width.
     Float(f64),
+    /// Text, or an integer that is too large for `Int`.
     Text(String),
+    /// A date or a time.
     Timestamp(Timestamp),
+    /// Binary data.
     Bytes(Vec<u8>),
+    /// An array, or a map's entries.
     List(Vec<Value>),
+    /// A struct.
     Row(Row),
 }
 
 impl Row {
+    /// A row with no columns.
     pub fn new() -> Row {
         Row::default()
     }
@@ -77,10 +87,12 @@ impl Row {
         self.names.iter().position(|it| it == name)
     }
 
+    /// The value of the column with exactly this name, if there is one.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.position(name).map(|index| &self.values[index])
     }
 
+    /// Each column's name and value, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.names.iter().map(String::as_str).zip(&self.values)
     }

@@ -80,6 +80,25 @@ pub fn function<A: Element, R: Element>(f: impl Arguments<A, R>) -> SqlFunction 
 
 /// Makes a [`CombineFn`] an aggregate function. An input that is a tuple or a struct is given as several
 /// arguments. Rows with a NULL that the input cannot hold are left out.
+///
+/// ```
+/// # use beamcell::prelude::*;
+/// struct Product;
+///
+/// impl CombineFn for Product {
+///     type Input = f64;
+///     type Accumulator = f64;
+///     type Output = f64;
+///
+///     fn create(&self) -> f64 { 1.0 }
+///     fn add(&self, all: &mut f64, x: f64) { *all *= x }
+///     fn merge(&self, all: &mut f64, more: f64) { *all *= more }
+///     fn extract(&self, all: f64) -> f64 { all }
+/// }
+///
+/// let product = sql::aggregate(Product);
+/// # Ok::<(), beamcell::Error>(())
+/// ```
 pub fn aggregate<C: CombineFn<Input: Element>>(combine: C) -> SqlFunction {
     let combine = Arc::new(combine);
     let start = move || -> Box<dyn Combining> { Box::new((combine.clone(), combine.create())) };

@@ -5,9 +5,12 @@
 
 mod convert;
 mod expand;
+#[doc(hidden)]
 pub(crate) mod extension;
+#[doc(hidden)]
 mod frames;
 mod function;
+#[doc(hidden)]
 mod piece;
 pub(crate) mod remote;
 mod steps;
@@ -28,7 +31,10 @@ use std::sync::Arc;
 
 /// A query, and what the names in it stand for.
 ///
-/// ```ignore
+/// ```no_run
+/// # use beamcell::prelude::*;
+/// # let p = Pipeline::new();
+/// let (rides, zones) = (p.read_table("rides.csv"), p.read_table("zones.csv"));
 /// let both = sql::query("SELECT * FROM rides JOIN zones USING (zone)")
 ///     .table("rides", rides)
 ///     .table("zones", zones)
@@ -83,6 +89,7 @@ impl Step {
 }
 
 impl SqlQuery {
+    /// Lets the query read the collection under this name.
     pub fn table<T>(self, name: &str, collection: PCollection<T>) -> SqlQuery {
         self.any_table(name, collection.erased())
     }
@@ -94,6 +101,7 @@ impl SqlQuery {
         self
     }
 
+    /// Lets the query call a [`function`] or an [`aggregate`] under this name.
     pub fn function(mut self, name: &str, function: &SqlFunction) -> SqlQuery {
         self.functions.push((name.to_owned(), function.clone()));
         self
@@ -147,6 +155,12 @@ impl SqlQuery {
 
 impl<T> PCollection<T> {
     /// A query on this collection, which it calls `PCOLLECTION`.
+    ///
+    /// ```no_run
+    /// # use beamcell::prelude::*;
+    /// let total = Pipeline::new().create([1, 2]).sql("SELECT SUM(value) FROM PCOLLECTION");
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn sql(self, text: &str) -> PCollection<Row> {
         query(text).any_table("PCOLLECTION", self.erased()).build()
@@ -155,6 +169,12 @@ impl<T> PCollection<T> {
 
 impl Pipeline {
     /// A query with no table, such as a list of `VALUES`.
+    ///
+    /// ```no_run
+    /// # use beamcell::prelude::*;
+    /// let two = Pipeline::new().sql("VALUES (1), (2)");
+    /// # Ok::<(), beamcell::Error>(())
+    /// ```
     #[track_caller]
     pub fn sql(self, text: &str) -> PCollection<Row> {
         let pipeline = Some(self);

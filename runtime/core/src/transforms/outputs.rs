@@ -10,10 +10,12 @@ use std::fmt::Display;
 pub struct Outputs<'a, 'b, A, B>(&'a mut Emitter<'b, Result<A, B>>);
 
 impl<A: 'static, B: 'static> Outputs<'_, '_, A, B> {
+    /// Adds an element to the first collection.
     pub fn first(&mut self, element: A) {
         self.0.emit(Ok(element));
     }
 
+    /// Adds an element to the second collection.
     pub fn second(&mut self, element: B) {
         self.0.emit(Err(element));
     }
@@ -22,7 +24,9 @@ impl<A: 'static, B: 'static> Outputs<'_, '_, A, B> {
 /// An element that a step returned an error for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter<T> {
+    /// The step's input.
     pub element: T,
+    /// The error's message.
     pub error: String,
 }
 
@@ -46,7 +50,19 @@ impl<T> PCollection<T> {
         B: Element,
         F: Fn(T, &mut Outputs<A, B>) + Send + Sync + 'static,
     {
-        let tagged = self.per_element("fork", FORK, move |element, out| {
+        self.fork_as("fork", f)
+    }
+
+    #[track_caller]
+    #[inline]
+    fn fork_as<A, B, F>(self, label: &str, f: F) -> (PCollection<A>, PCollection<B>)
+    where
+        T: 'static,
+        A: Element,
+        B: Element,
+        F: Fn(T, &mut Outputs<A, B>) + Send + Sync + 'static,
+    {
+        let tagged = self.per_element(label, FORK, move |element, out| {
             f(element, &mut Outputs(out))
         });
         let first = tagged.flat_map(Result::ok).named("first output");
@@ -70,7 +86,7 @@ impl<T> PCollection<T> {
         E: Display,
         F: Fn(&T) -> Result<U, E> + Send + Sync + 'static,
     {
-        self.fork(move |element, out| match f(&element) {
+        self.fork_as("try_map", move |element, out| match f(&element) {
             Ok(output) => out.first(output),
             Err(error) => out.second(DeadLetter {
                 error: error.to_string(),
@@ -118,7 +134,7 @@ impl<T> PCollection<T> {
     /// # Ok::<(), beamcell::Error>(())
     /// ```
     pub fn apply<R>(self, name: &str, build: impl FnOnce(Self) -> R) -> R {
-        let _folded = Composite::open(name);
+        let _folded = Composite::of_user(name);
         build(self)
     }
 }

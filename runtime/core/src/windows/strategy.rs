@@ -28,7 +28,9 @@ pub enum TimestampCombiner {
     /// The last instant of the window.
     #[default]
     EndOfWindow,
+    /// That of the pane's earliest element.
     Earliest,
+    /// That of the pane's latest element.
     Latest,
     /// The earliest, after [`WindowFn::output_time`].
     EarliestTransformed,
@@ -123,6 +125,7 @@ impl Window {
         Window::of(Assigner::Sessions { gap: positive(gap) })
     }
 
+    /// The windows that a [`WindowFn`] assigns.
     pub fn custom<W: WindowFn>(window_fn: W) -> Window {
         Window::of(Assigner::Custom(
             Arc::new(window_fn),
@@ -141,6 +144,7 @@ impl Window {
         self
     }
 
+    /// When each window emits a pane.
     pub fn triggering(mut self, trigger: Trigger) -> Window {
         self.trigger = trigger;
         self
@@ -164,6 +168,7 @@ impl Window {
         self
     }
 
+    /// Which timestamp a grouping's outputs get. The default is the last instant of their window.
     pub fn timestamp_combiner(mut self, combiner: TimestampCombiner) -> Window {
         self.combiner = combiner;
         self
@@ -222,6 +227,17 @@ pub(crate) fn floor(time: Timestamp, period: i64, offset: i64) -> i64 {
 impl Assigner {
     /// Appends the windows of an element, the earliest first.
     pub fn assign(&self, time: Timestamp, windows: &mut Vec<Interval>) {
+        self.assign_after(None, time, windows);
+    }
+
+    /// The same, without the sliding windows up to the one that starts at `done`.
+    #[inline]
+    pub fn assign_after(
+        &self,
+        done: Option<Timestamp>,
+        time: Timestamp,
+        windows: &mut Vec<Interval>,
+    ) {
         match *self {
             Assigner::Global => windows.push(Interval::GLOBAL),
             Assigner::Sliding {
@@ -231,6 +247,8 @@ impl Assigner {
             } => {
                 let last = floor(time, period, offset);
                 let count = (size - (time.as_micros() - last) + period - 1) / period;
+                let new = |done: Timestamp| last.saturating_sub(done.as_micros()) / period;
+                let count = done.map_or(count, |done| count.min(new(done)));
                 let start = |back: i64| last.saturating_sub(back * period);
                 windows.extend(
                     (0..count)

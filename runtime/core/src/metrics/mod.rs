@@ -2,34 +2,20 @@
 //!
 //! A step's figures are cached with its output, so they are the same whether or not it ran again.
 
+mod instruments;
+mod reported;
+
+pub(crate) use instruments::thread_has_news;
+pub use instruments::{Counter, Distribution, Gauge};
+pub use reported::Reported;
+pub(crate) use reported::intern;
+
 use crate::Result;
 use crate::display::{Output, Render, counted, thousands};
-use std::cell::RefCell;
+use instruments::REPORTED;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
-
-/// Adds up. Use it inside any step's closure.
-///
-/// ```
-/// # use beamcell::prelude::*;
-/// let evens = Pipeline::new().create(0..10).filter(|x| {
-///     Counter::new("seen").inc();
-///     x % 2 == 0
-/// });
-/// assert_eq!(evens.metrics()?.counter("seen"), 10);
-/// # Ok::<(), beamcell::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug)]
-pub struct Counter(&'static str);
-
-/// Keeps the count, sum, least and greatest of its values.
-#[derive(Clone, Copy, Debug)]
-pub struct Distribution(&'static str);
-
-/// Keeps its last value. With several workers, that is the last of any one of them.
-#[derive(Clone, Copy, Debug)]
-pub struct Gauge(&'static str);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -41,9 +27,13 @@ enum Kind {
 /// What a [`Distribution`] has seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
+    /// How many values there were.
     pub count: u64,
+    /// Their sum.
     pub sum: i128,
+    /// The least.
     pub min: i64,
+    /// The greatest.
     pub max: i64,
     last: i64,
 }
@@ -55,69 +45,13 @@ impl Summary {
             (self.min.min(other.min), self.max.max(other.max), other.last);
     }
 
+    /// The mean of the values.
     pub fn mean(&self) -> f64 {
         self.sum as f64 / self.count as f64
     }
 }
 
 type Name = (&'static str, Kind);
-
-thread_local! {
-    /// What the running step has reported since the engine last looked.
-    static REPORTED: RefCell<Vec<(Name, Summary)>> = const { RefCell::new(Vec::new()) };
-}
-
-fn report(name: Name, value: i64) {
-    let one = Summary {
-        count: 1,
-        sum: value.into(),
-        min: value,
-        max: value,
-        last: value,
-    };
-    REPORTED.with_borrow_mut(|all| match all.iter_mut().find(|it| it.0 == name) {
-        Some(known) => known.1.add(one),
-        None => all.push((name, one)),
-    });
-}
-
-pub(crate) fn thread_has_news() -> bool {
-    REPORTED.with_borrow(|all| !all.is_empty())
-}
-
-impl Counter {
-    pub const fn new(name: &'static str) -> Counter {
-        Counter(name)
-    }
-
-    pub fn inc(self) {
-        self.add(1);
-    }
-
-    pub fn add(self, amount: i64) {
-        report((self.0, Kind::Counter), amount);
-    }
-}
-
-impl Distribution {
-    pub const fn new(name: &'static str) -> Distribution {
-        Distribution(name)
-    }
-
-    pub fn update(self, value: i64) {
-        report((self.0, Kind::Distribution), value);
-    }
-}
-
-impl Gauge {
-    pub const fn new(name: &'static str) -> Gauge {
-        Gauge(name)
-    }
-
-    pub fn set(self, value: i64) {
-        report((self.0, Kind::Gauge), value);
-    }
-}
 
 /// One step's figures.
 #[derive(Clone, Default)]
@@ -182,10 +116,12 @@ impl Metrics {
             .map_or(0, |summary| summary.sum)
     }
 
+    /// `None` if it was never updated.
     pub fn distribution(&self, name: &str) -> Option<Summary> {
         self.get(name, Kind::Distribution)
     }
 
+    /// `None` if it was never set.
     pub fn gauge(&self, name: &str) -> Option<i64> {
         self.get(name, Kind::Gauge).map(|summary| summary.last)
     }
@@ -210,89 +146,6 @@ impl Metrics {
     pub(crate) fn warning(&self) -> Option<String> {
         (self.0.dropped > 0)
             .then(|| format!("{} dropped as late", counted(self.0.dropped, "element")))
-    }
-}
-
-/// A figure as a runner keeps it.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Reported {
-    Counter(String, i64),
-    /// Its count, sum, least and greatest.
-    Distribution(String, [i64; 4]),
-    Gauge(String, i64),
-}
-
-/// A note travels as a counter whose name is this and then its text.
-const NOTE: &str = "note from Beamcell: ";
-
-impl Tally {
-    pub fn report(self) -> Vec<Reported> {
-        let figure = |((name, kind), it): (Name, Summary)| {
-            let sum = it.sum.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-            match kind {
-                Kind::Counter => Reported::Counter(name.into(), sum),
-                Kind::Gauge => Reported::Gauge(name.into(), it.last),
-                Kind::Distribution => {
-                    Reported::Distribution(name.into(), [it.count as i64, sum, it.min, it.max])
-                }
-            }
-        };
-        let notes = self
-            .notes
-            .iter()
-            .map(|it| Reported::Counter(format!("{NOTE}{it}"), 1));
-        self.values.into_iter().map(figure).chain(notes).collect()
-    }
-}
-
-/// A copy that lasts, of which there is one for each text.
-pub(crate) fn intern(text: &str) -> &'static str {
-    static KNOWN: parking_lot::Mutex<BTreeSet<&str>> = parking_lot::Mutex::new(BTreeSet::new());
-    let mut known = KNOWN.lock();
-    let lasting = known
-        .get(text)
-        .copied()
-        .unwrap_or_else(|| text.to_owned().leak());
-    known.insert(lasting);
-    lasting
-}
-
-impl Metrics {
-    /// Adds up what a runner has. Its own counters of late elements are named `droppedDueTo..`.
-    #[doc(hidden)]
-    pub fn reported(figures: impl IntoIterator<Item = Reported>) -> Metrics {
-        let mut all = Tally::default();
-        for figure in figures {
-            let (name, kind, [count, sum, min, max]) = match figure {
-                Reported::Counter(ref name, _) if let Some(note) = name.strip_prefix(NOTE) => {
-                    all.notes.insert(note.into());
-                    continue;
-                }
-                Reported::Counter(name, count) if name.starts_with("droppedDueTo") => {
-                    all.dropped += count as u64;
-                    continue;
-                }
-                Reported::Counter(name, sum) => (name, Kind::Counter, [1, sum, sum, sum]),
-                Reported::Gauge(name, last) => (name, Kind::Gauge, [1, last, last, last]),
-                Reported::Distribution(name, parts) => (name, Kind::Distribution, parts),
-            };
-            let (count, sum, last) = (count as u64, sum.into(), max);
-            all.add((
-                (intern(&name), kind),
-                Summary {
-                    count,
-                    sum,
-                    min,
-                    max,
-                    last,
-                },
-            ));
-        }
-        Metrics(all)
-    }
-
-    pub(crate) fn into_tallies(self) -> Tallies {
-        Tallies::from([(0, Arc::new(self.0))])
     }
 }
 
