@@ -1,5 +1,7 @@
 """What is computed again, what is cached, and what is computed in the background."""
 
+from pathlib import Path
+
 CALLS = """
     use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
     static CALLS: AtomicU64 = AtomicU64::new(0);
@@ -132,3 +134,23 @@ def test_force_compute_renews_what_follows(kernel):
     assert kernel.run("show!(next)").table.values == ["10"]
     assert kernel.run("show!(runs, force_compute = true)").table.values == ["1"]
     assert kernel.run("show!(next)").table.values == ["11"]
+
+
+def test_a_collection_that_is_read_again_comes_back_from_disk(kernel):
+    def compute(name):
+        kernel.run(f"""let {name} = p.create(0..1000_u64).flat_map(|it| [it; 1000]);
+            ib::compute({name}).wait()?;""")
+
+    def read(name):
+        """Gives the bytes that were read from files for it."""
+        before = int(io.read_text().split()[1])
+        assert kernel.run(f"{name}.sum_globally()").table.values == ["499500000"]
+        return int(io.read_text().split()[1]) - before
+
+    # There is room for two.
+    start = "ib::options().memory_budget(40 << 20); let p = Pipeline::new(); std::process::id()"
+    io = Path(f"/proc/{kernel.run(start).result}/io")
+    for name in "abc":
+        compute(name)
+    assert [read(name) > 4e6 for name in "abcabc"] == [True, False, False] * 2
+    assert [read(name) > 4e6 for name in "aaa"] == [True, True, False]

@@ -123,6 +123,58 @@ fn bounded_windows_agree_with_plain_iteration() {
 }
 
 #[test]
+fn a_sliding_window_has_the_time_of_its_earliest_or_latest_element() {
+    for seed in 0..40 {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let (shape, is_earliest) = (Shape::random(rng), rng.bool());
+        let events = random_events(rng).into_iter();
+        let events: Vec<Event> = events.map(|it| (it.0, it.1, (it.0 + 200) as u32)).collect();
+        let groups = shape.groups(&events).into_iter();
+        let expected = groups.map(|(at, all)| {
+            let time = if is_earliest {
+                all[0]
+            } else {
+                all[all.len() - 1]
+            };
+            (at, i64::from(time) - 200)
+        });
+        let combiner = match is_earliest {
+            true => TimestampCombiner::Earliest,
+            false => TimestampCombiner::Latest,
+        };
+        let counts = Pipeline::new()
+            .create(events)
+            .with_timestamps(|it| Timestamp::from_secs(it.0))
+            .window_into(shape.window().timestamp_combiner(combiner))
+            .map(|it| (it.1, ()))
+            .count_per_key();
+        let found = counts.reify_windows().map(|(context, (key, _))| {
+            let (start, end) = (context.window.start, context.window.end);
+            (
+                (start.as_secs(), end.as_secs(), key),
+                context.timestamp.as_secs(),
+            )
+        });
+        let expected: Vec<_> = expected.collect();
+        assert_eq!(sorted(found.to_vec().unwrap()), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_sliding_window_takes_a_few_merges_however_long_it_is() {
+    let totals = Pipeline::new()
+        .create(0..2000)
+        .with_timestamps(|&it| Timestamp::from_secs(it))
+        .window_into(Window::sliding("1000s", "1s"))
+        .reduce_globally(|a, b| {
+            Counter::new("merges").inc();
+            a + b
+        });
+    let merges = totals.metrics().unwrap().counter("merges");
+    assert!((1..4 * 3000).contains(&merges), "{merges}");
+}
+
+#[test]
 fn the_panes_of_a_stream_hold_each_element_that_was_not_too_late_once() {
     with_each_worker_count(|| {
         for seed in 0..40 {
