@@ -184,6 +184,9 @@ pub(crate) fn has_room(bytes: u64) -> bool {
 /// Moves entries to disk, or drops them, until `bytes` more fit in memory. Says whether they do.
 pub(crate) fn make_room(bytes: u64) -> bool {
     let fits = || has_room(bytes);
+    // An entry's memory is free only once it is written, so each worker would move one more.
+    static EVICTING: Mutex<()> = Mutex::new(());
+    let _one_at_a_time = (!fits()).then(|| EVICTING.lock());
     while !fits() && derived::drop_oldest() {}
     while !fits()
         && let Some((steps, mut entry)) = take_oldest(|data| data.memory() > 0)

@@ -13,8 +13,9 @@ use crate::windows::{IntoDuration, Stamps, micros};
 use crate::{
     Context, DoResult, Element, Interval, Key, PCollection, Pane, Result, Timestamp, Window,
 };
+use foldhash::fast::RandomState;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -128,8 +129,8 @@ struct Shared<D>(D);
 struct Running<D: StatefulDoFn> {
     do_fn: Arc<Shared<D>>,
     window: Window,
-    ids: HashMap<(D::Key, Interval), u64, foldhash::fast::RandomState>,
-    cells: BTreeMap<u64, (D::Key, Interval, D::State, Since)>,
+    ids: HashMap<(D::Key, Interval), u64, RandomState>,
+    cells: HashMap<u64, (D::Key, Interval, D::State, Since), RandomState>,
     next_id: u64,
     timers: Timers,
     dropped: u64,
@@ -157,7 +158,7 @@ impl<D: StatefulDoFn> Keyed for Shared<D> {
             do_fn: self,
             window,
             ids: HashMap::default(),
-            cells: BTreeMap::new(),
+            cells: HashMap::default(),
             next_id: 0,
             timers: Timers::new(),
             dropped: 0,
@@ -170,7 +171,7 @@ impl<D: StatefulDoFn> Keyed for Shared<D> {
                 running
                     .cells
                     .insert(id, (key, window, state, Since::default()));
-                running.next_id = id;
+                running.next_id = running.next_id.max(id);
             }
         }
         Ok(running)

@@ -38,8 +38,12 @@ impl<'t> Records<'t> {
             let rest = self.rest;
             self.line = self.next_line;
             let end = match memchr::memchr3(b'\n', b'\r', b'"', rest.as_bytes()) {
-                Some(at) if rest.as_bytes()[at] == b'"' => self.split_quoted(),
-                _ if self.is_spaced => self.split_quoted(),
+                _ if self.is_spaced => self.split_quoted(0),
+                Some(at) if rest.as_bytes()[at] == b'"' => {
+                    self.split_plain(&rest[..at]);
+                    let begun = self.fields.pop().unwrap_or_default();
+                    self.split_quoted(at - begun.len())
+                }
                 end => self.split_plain(&rest[..end.unwrap_or(rest.len())]),
             };
             let ending;
@@ -86,9 +90,10 @@ impl<'t> Records<'t> {
         line.len()
     }
 
-    fn split_quoted(&mut self) -> usize {
-        let (text, bytes, mut at) = (self.rest, self.rest.as_bytes(), 0);
-        let first_ending = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+    /// From the field that starts at `at`.
+    fn split_quoted(&mut self, mut at: usize) -> usize {
+        let (text, bytes) = (self.rest, self.rest.as_bytes());
+        let first_ending = at + memchr::memchr2(b'\n', b'\r', &bytes[at..]).unwrap_or(bytes.len());
         loop {
             let mut field = Cow::Borrowed("");
             let mut is_first_part = true;
