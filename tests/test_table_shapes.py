@@ -84,3 +84,15 @@ def test_a_second_query_on_a_text_file_does_not_read_it(kernel):
     assert bytes_read() - before < path.stat().st_size / 4
     path.write_text("a,b\n1,5\n")
     assert kernel.run("%%beam_sql\nSELECT MAX(b) FROM t").table.values == ["5"]
+
+
+def test_a_large_frame_has_every_row_in_order(kernel):
+    reply = kernel.run(f"""
+        type Item = (u32, Option<String>, Vec<u32>);
+        let p = Pipeline::new();
+        let items = p.create(0..{ROWS}_u32)
+            .map(|x| (x, (x > 200_000).then(|| x.to_string()), vec![x; x as usize % 3]));
+        let rows = p.create(0..{ROWS}).map(|x| Row::new().with(["a", "b"][x as usize / 200_000], x));
+        let back = p.read_frame::<Item>(&collect!(items)?).to_vec()?;
+        (back == items.to_vec()?, collect!(rows)?.shape())""")
+    assert reply.result == f"(true, ({ROWS}, 2))"

@@ -74,6 +74,14 @@ macro_rules! values {
                 }
             }
 
+            pub(crate) fn reserve(&mut self, rows: usize) {
+                match self {
+                    $(Values::$number(all) => all.reserve_exact(rows),)*
+                    Values::Bytes { offsets, .. } => offsets.reserve_exact(rows),
+                    _ => {}
+                }
+            }
+
             /// For values that are not nested: none, with room for as many as these.
             pub(crate) fn empty_like(&self) -> Values {
                 match self {

@@ -1,6 +1,6 @@
 //! Beamcell's columns as polars' own. Numbers and offsets are handed over without a copy.
 
-use beamcell::columns::{Column, Values};
+use beamcell::columns::{Column, Columns, Values};
 use beamcell::schema::DataType;
 use polars::prelude::{DataFrame, IntoColumn, PolarsResult, Series};
 use polars_arrow::array::{
@@ -10,7 +10,17 @@ use polars_arrow::bitmap::Bitmap;
 use polars_arrow::datatypes::{ArrowDataType, Field, TimeUnit};
 use polars_arrow::types::NativeType;
 
-pub(crate) fn to_frame(columns: Vec<(String, Column)>) -> PolarsResult<DataFrame> {
+/// Each part becomes a chunk of the frame.
+pub(crate) fn to_frame(parts: Vec<Columns>) -> PolarsResult<DataFrame> {
+    let mut chunks = parts.into_iter().map(to_chunk);
+    let mut frame = chunks.next().expect("there is a part")?;
+    for chunk in chunks {
+        frame.vstack_mut_owned(chunk?)?;
+    }
+    Ok(frame)
+}
+
+fn to_chunk(columns: Columns) -> PolarsResult<DataFrame> {
     let height = columns.first().map_or(0, |column| column.1.valid.len());
     let series = |(name, column): (String, Column)| {
         Series::from_arrow(name.into(), to_array(column)?).map(Series::into_column)

@@ -64,6 +64,10 @@ impl Flat {
         Some(flat)
     }
 
+    pub fn reserve(&mut self, rows: usize) {
+        (self.lanes.iter_mut()).for_each(|lane| lane.values.reserve(rows));
+    }
+
     /// About how many bytes it holds.
     pub(super) fn bytes(&self) -> usize {
         let bytes = |lane: &Lane| match &lane.values {

@@ -6,14 +6,15 @@ use super::cells;
 use super::selection::{Narrowing, Selection};
 use crate::cache::{self, Cached, Charge};
 use crate::columns::{Column, Columns};
-use crate::engine::stage::{claim, in_parallel};
-use crate::interactive::tabulate::to_columns;
+use crate::engine::stage::{claim, map_in_parallel};
+use crate::interactive::tabulate::{PART_ROWS, to_parts};
 use crate::{Error, Result, options};
 use parking_lot::Mutex;
+use std::borrow::Borrow;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-const PART_ROWS: usize = 1 << 16;
 /// One part of this many bytes is made whatever the budget.
 const SMALL: usize = 32 << 20;
 /// How many sorts and searches are remembered, for the viewers that page through them.
@@ -42,8 +43,8 @@ fn too_large() -> Error {
 }
 
 impl Part {
-    fn new(result: &Cached, start: usize, len: usize, window_info: bool) -> Result<Part> {
-        let columns = to_columns(result, start..start + len, window_info)?;
+    fn new(result: &Cached, rows: Range<usize>, columns: Columns) -> Result<Part> {
+        let (start, len) = (rows.start, rows.len());
         // The selections take a byte a row each.
         let bytes = columns.iter().map(|it| cells::bytes(&it.1)).sum::<usize>() + len * SELECTIONS;
         if !cache::make_room(bytes as u64) && (result.data.len() > PART_ROWS || bytes > SMALL) {
@@ -56,13 +57,11 @@ impl Part {
             _charge: Charge::of_memory(bytes as u64),
         })
     }
+}
 
-    fn is_like(&self, other: &Part) -> bool {
-        let same = |(a, b): (&(String, Column), &(String, Column))| {
-            a.0 == b.0 && a.1.data_type == b.1.data_type
-        };
-        self.columns.len() == other.columns.len()
-            && self.columns.iter().zip(&other.columns).all(same)
+impl Borrow<Columns> for Part {
+    fn borrow(&self) -> &Columns {
+        &self.columns
     }
 }
 
@@ -82,16 +81,8 @@ impl Sheet {
         if result.data.bytes() > options::settings().memory_budget.max(SMALL as u64) {
             return Err(too_large());
         }
-        let rows = result.data.len();
-        let mut parts = map_in_parallel(rows.div_ceil(PART_ROWS).max(1), |index| {
-            let start = index * PART_ROWS;
-            Part::new(result, start, PART_ROWS.min(rows - start), window_info)
-        })?;
-        // The type of JSON, for one, shows only in all its values together.
-        if !parts.iter().all(|part| part.is_like(&parts[0])) {
-            parts.clear();
-            parts.push(Part::new(result, 0, rows, window_info)?);
-        }
+        let keep = |rows, columns| Part::new(result, rows, columns);
+        let parts = to_parts(result, result.data.len(), window_info, keep)?;
         let selections = Mutex::default();
         Ok(Arc::new(Sheet { parts, selections }))
     }
@@ -128,7 +119,7 @@ impl Sheet {
 
     /// What `work` gives for each part, with its position.
     pub fn map<T: Send>(&self, work: impl Fn(usize, &Part) -> T + Sync) -> Vec<T> {
-        map_in_parallel(self.parts.len(), |index| {
+        map_in_parallel(workers(), self.parts.len(), |index| {
             Ok(work(index, &self.parts[index]))
         })
         .expect("the work cannot fail")
@@ -141,7 +132,7 @@ impl Sheet {
         work: impl Fn(&mut T, usize, &Part) + Sync,
     ) -> Vec<T> {
         let (next, count) = (AtomicUsize::new(0), self.parts.len());
-        let folded = map_in_parallel(workers().min(count), |_| {
+        let folded = map_in_parallel(workers(), workers().min(count), |_| {
             let mut state = start();
             while let Some(index) = claim(&next, count) {
                 work(&mut state, index, &self.parts[index]);
@@ -154,23 +145,4 @@ impl Sheet {
 
 fn workers() -> usize {
     options::read(|it| it.workers)
-}
-
-fn map_in_parallel<T: Send>(
-    count: usize,
-    work: impl Fn(usize) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let done: Vec<Mutex<Option<T>>> = (0..count).map(|_| Mutex::new(None)).collect();
-    each_in_parallel(count, &|index| {
-        *done[index].lock() = Some(work(index)?);
-        Ok(())
-    })?;
-    Ok(done.into_iter().filter_map(Mutex::into_inner).collect())
-}
-
-fn each_in_parallel(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
-    let next = AtomicUsize::new(0);
-    in_parallel(workers().min(count), || {
-        std::iter::from_fn(|| claim(&next, count)).try_for_each(work)
-    })
 }

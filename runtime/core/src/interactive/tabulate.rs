@@ -7,10 +7,12 @@ use crate::columns::{Column, Columns, columns};
 use crate::display::{Table, TableColumn, counted};
 use crate::engine::failure::{self, Stop};
 use crate::engine::interrupt::check_interrupt;
+use crate::engine::stage::map_in_parallel;
 use crate::options::Settings;
 use crate::schema::DataType;
 use crate::{Context, Error, Interval, Metrics, Result, Timestamp, Timing, batch};
 use serde::{Deserialize, Serialize};
+use std::borrow::Borrow;
 use std::ops::Range;
 
 /// What an element does not have is null.
@@ -42,6 +44,32 @@ impl From<Context> for WindowInfo {
             pane_index: pane.map(|pane| pane.index),
         }
     }
+}
+
+pub(crate) const PART_ROWS: usize = 1 << 16;
+
+/// The first `len` rows in one or more parts, which all have the same columns. The workers make them, and
+/// give each to `keep`. All but the last of several have [`PART_ROWS`].
+pub(crate) fn to_parts<T: Borrow<Columns> + Send>(
+    result: &Cached,
+    len: usize,
+    with_window_info: bool,
+    keep: impl Fn(Range<usize>, Columns) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let part = |rows: Range<usize>| keep(rows.clone(), to_columns(result, rows, with_window_info)?);
+    let workers = crate::options::read(|it| it.workers);
+    let mut parts = map_in_parallel(workers, len.div_ceil(PART_ROWS).max(1), |index| {
+        part(index * PART_ROWS..len.min((index + 1) * PART_ROWS))
+    })?;
+    fn types(columns: &Columns) -> impl Iterator<Item = (&String, &DataType)> {
+        columns.iter().map(|it| (&it.0, &it.1.data_type))
+    }
+    // The type of JSON, for one, shows only in all its values together.
+    if !(parts.iter()).all(|it| types(it.borrow()).eq(types(parts[0].borrow()))) {
+        parts.clear();
+        parts.push(part(0..len)?);
+    }
+    Ok(parts)
 }
 
 /// Of the elements at these positions.
@@ -86,7 +114,8 @@ fn encoded_as(
 ) -> Result<Columns> {
     // A table is still drawn after an interrupt, to say where its stream stopped.
     let is_long = wanted.len() > Table::MAX_ROWS;
-    if let Some(flat) = Flat::of_all(declared).filter(|_| is_long) {
+    if let Some(mut flat) = Flat::of_all(declared).filter(|_| is_long) {
+        flat.reserve(wanted.len());
         let mut encoder = Encoder::flat(flat);
         let encoded = data.for_each(wanted.clone(), |batch, rows| {
             encode(batch, rows, &mut encoder).and_then(|()| check_interrupt())

@@ -126,11 +126,18 @@ impl<D: StatefulDoFn> KeyScope<'_, D> {
 
 struct Shared<D>(D);
 
+type Cell<D> = (
+    <D as StatefulDoFn>::Key,
+    Interval,
+    <D as StatefulDoFn>::State,
+    Since,
+);
+
 struct Running<D: StatefulDoFn> {
     do_fn: Arc<Shared<D>>,
     window: Window,
     ids: HashMap<(D::Key, Interval), u64, RandomState>,
-    cells: HashMap<u64, (D::Key, Interval, D::State, Since), RandomState>,
+    cells: HashMap<u64, Cell<D>, RandomState>,
     next_id: u64,
     timers: Timers,
     dropped: u64,

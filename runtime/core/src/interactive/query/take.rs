@@ -9,7 +9,7 @@ use crate::engine::interrupt::check_interrupt;
 use crate::engine::job::Answer;
 use crate::engine::plan::Need;
 use crate::graph::GRAPH;
-use crate::interactive::tabulate::{describe, to_columns};
+use crate::interactive::tabulate::{describe, to_parts};
 use crate::{Error, Metrics, Result};
 use std::ops::Range;
 
@@ -90,11 +90,13 @@ impl Query {
         Ok(elements)
     }
 
-    /// The one collection's named columns, from which `collect!` makes a data frame.
+    /// The one collection's named columns, in one or more parts, from which `collect!` makes a data frame.
     #[doc(hidden)]
-    pub fn columns(self) -> Result<Columns> {
+    pub fn columns(self) -> Result<Vec<Columns>> {
         let (result, wanted) = self.take_data()?;
-        to_columns(&result, wanted, self.include_window_info)
+        to_parts(&result, wanted.end, self.include_window_info, |_, it| {
+            Ok(it)
+        })
     }
 }
 
