@@ -64,7 +64,7 @@ def test_fields_get_their_own_columns(kernel):
             let (aliased, _) = p.try_read_{format}::<Aliased>("t.{format}");
             show!(turned, aliased);""").tables
         assert tables[0].rows == [[f"1{it}", f"2{it}.0", f"3{it}"] for it in range(3)]
-        assert [row[-1] for row in tables[1].rows] == ["30", "31", "32"]
+        assert tables[1].rows == [[f"1{it}", f"3{it}"] for it in range(3)]
         twice = f'p.try_read_{format}::<Twice>("t.{format}").0.filter(|it| it.c < 30)'
         assert kernel.run(twice).table.rows == []
 
@@ -92,7 +92,42 @@ def test_a_large_frame_has_every_row_in_order(kernel):
         let p = Pipeline::new();
         let items = p.create(0..{ROWS}_u32)
             .map(|x| (x, (x > 200_000).then(|| x.to_string()), vec![x; x as usize % 3]));
-        let rows = p.create(0..{ROWS}).map(|x| Row::new().with(["a", "b"][x as usize / 200_000], x));
+        let rows = p.create(0..{ROWS})
+            .map(|x| Row::new().with(["a", "b"][x as usize / 200_000], x));
         let back = p.read_frame::<Item>(&collect!(items)?).to_vec()?;
         (back == items.to_vec()?, collect!(rows)?.shape())""")
     assert reply.result == f"(true, ({ROWS}, 2))"
+
+
+def test_an_alias_is_read_and_never_written(kernel):
+    (kernel.folder / "in.csv").write_text("zone,n\nA,1\n")
+    kernel.run("""
+        #[derive(Clone, Serialize, Deserialize)]
+        struct Ride { #[serde(alias = "area", alias = "zone")] place: String, n: u8 }
+        let p = Pipeline::new();
+        p.read_csv::<Ride>("in.csv").write_csv("out");
+        p.run()?;""")
+    assert (kernel.folder / "out-00000-of-00001.csv").read_text() == "place,n\nA,1\n"
+
+
+def test_a_field_that_forgives_errors_still_gets_its_values(kernel):
+    pl.DataFrame({"a": range(100), "b": range(100)}).write_parquet(kernel.folder / "t.parquet")
+    reply = kernel.run("""
+        fn lenient<'d, D>(from: D) -> std::result::Result<Option<f64>, D::Error>
+        where D: serde::Deserializer<'d> {
+            Ok(Option::deserialize(from).unwrap_or(None))
+        }
+        #[derive(Clone, Serialize, Deserialize)]
+        struct Pair { a: i64, #[serde(deserialize_with = "lenient")] b: Option<f64> }
+        Pipeline::new().read_parquet::<Pair>("t.parquet").flat_map(|it| it.b).sum_globally()""")
+    assert reply.table.values == ["4950.0"]
+
+
+def test_a_column_with_no_type_is_written(kernel):
+    kernel.run('let p = Pipeline::new(); p.create([(1, ())]).write_csv("out"); p.run()?;')
+    assert (kernel.folder / "out-00000-of-00001.csv").read_text() == "key,value\n1,\n"
+
+
+def test_a_json_array_is_told_from_json_lines(kernel):
+    (kernel.folder / "t.json").write_text('[\n  {"a": 1}\n]\n')
+    assert "one JSON array" in kernel.fail('Pipeline::new().read_table("t.json")')

@@ -104,7 +104,7 @@ QUERIES = [
         """orders.map(|o| (o.customer, o.product)).group_by_key()
             .map_values(|products| products.len() as i64)""",
         """SELECT customer, ARRAY_LENGTH(products) AS value
-            FROM (SELECT customer, ARRAY_AGG(product) AS products FROM orders GROUP BY customer) t""",
+            FROM (SELECT customer, ARRAY_AGG(product) AS products FROM orders GROUP BY 1) t""",
     ),
     Query(
         "Top 100",
@@ -188,8 +188,8 @@ QUERIES = [
         "State",
         """orders.map(|o| (o.customer, o.quantity)).stateful_par_do(Gaps)""",
         "",
-        """SELECT quantity - LAG(quantity, 1, 0) OVER (PARTITION BY customer ORDER BY place) AS value
-            FROM (SELECT customer, quantity, ROW_NUMBER() OVER () AS place FROM orders) t""",
+        """SELECT quantity - LAG(quantity, 1, 0) OVER (PARTITION BY customer ORDER BY n) AS value
+            FROM (SELECT customer, quantity, ROW_NUMBER() OVER () AS n FROM orders) t""",
     ),
 ]
 

@@ -67,7 +67,12 @@ impl dyn Elements {
     }
 
     pub fn data_type(&self) -> DataType {
-        crate::coder::trace(&mut |decoder| self.new_empty().decode(decoder))
+        crate::coder::trace(&mut |decoder| self.new_empty().decode(decoder), false)
+    }
+
+    /// The same, with a field for each name under which one can be read.
+    pub fn readable_type(&self) -> DataType {
+        crate::coder::trace(&mut |decoder| self.new_empty().decode(decoder), true)
     }
 
     /// About how much memory the elements take. Unless `exact`, what they own is judged from a sample.

@@ -148,12 +148,12 @@ impl Flat {
                 offsets.push(data.len() as i64);
             }
             (Tag::False | Tag::True, Values::Bool(all), _) => all.push(matches!(tag, Tag::True)),
+            (_, Values::Null, _) => return unexpected(),
             (Tag::None | Tag::Unit, values, _) => {
                 lane.nulls.push(values.len());
                 match values {
                     Values::Bytes { offsets, data } => offsets.push(data.len() as i64),
                     Values::Bool(all) => all.push(false),
-                    Values::Null => return unexpected(),
                     numbers => numbers.push_number(Token::None),
                 }
             }

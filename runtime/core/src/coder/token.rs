@@ -186,7 +186,7 @@ impl<'a> Reader<'a> {
 fn print_scalar(token: Token<'_>, out: &mut String) -> std::fmt::Result {
     match token {
         Token::F32(x) => write!(out, "{x:?}"),
-        // Here the quicker library writes what `Debug` does.
+        // Here the quicker library uses the notation that `Debug` does.
         Token::F64(x) if (1e-4..1e15).contains(&x.abs()) => {
             out.write_str(zmij::Buffer::new().format_finite(x))
         }

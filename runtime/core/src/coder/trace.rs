@@ -17,6 +17,8 @@ type Path = Vec<usize>;
 struct Tracer {
     seen: BTreeMap<Path, Want>,
     refusing: BTreeSet<Path>,
+    /// The struct fields that are only other names for one.
+    aliases: BTreeSet<Path>,
     open: Vec<Container>,
     /// The struct fields around the value that was last made up, innermost last.
     last_fields: Vec<Path>,
@@ -34,13 +36,21 @@ const MAX_DEPTH: usize = 8;
 const MAX_TOKENS: usize = 10_000;
 const MAX_ATTEMPTS: usize = 200;
 
-pub(crate) fn trace(decode: &mut dyn FnMut(&mut Decoder<'_>) -> Result<()>) -> DataType {
+/// `with_aliases` makes a field of each name under which one can be read.
+pub(crate) fn trace(
+    decode: &mut dyn FnMut(&mut Decoder<'_>) -> Result<()>,
+    with_aliases: bool,
+) -> DataType {
     let mut shared = RefCell::<Tracer>::default();
     for _ in 0..MAX_ATTEMPTS {
         let outcome = decode(&mut Decoder::of_tokens(&shared));
         let tracer = shared.get_mut();
         match (outcome, tracer.last_fields.pop()) {
-            (Err(_), Some(field)) if tracer.refusing.insert(field.clone()) => {}
+            (Err(error), Some(field)) if tracer.refusing.insert(field.clone()) => {
+                if !with_aliases {
+                    tracer.note_aliases(&error, &field);
+                }
+            }
             _ => break,
         }
         (tracer.open, tracer.last_fields, tracer.tokens) = Default::default();
@@ -74,6 +84,24 @@ impl Tracer {
             .filter(|(_, open)| matches!(open.want, Want::Struct(_)))
             .map(|(depth, _)| path[..=depth].to_vec())
             .collect();
+    }
+
+    /// serde lists a field's names together, and on meeting a second, gives its own name in the error.
+    fn note_aliases(&mut self, error: &Error, last: &Path) {
+        let Some(Container {
+            want: Want::Struct(names),
+            started,
+        }) = self.open.last()
+        else {
+            return;
+        };
+        let is_own = |name: &&'static str| *error == serde::de::Error::duplicate_field(name);
+        if let (true, Some((&first, outer))) = (names.iter().any(is_own), last.split_last()) {
+            let others = [first, *started].into_iter();
+            let others = others.filter(|&it| !names.get(it).is_some_and(is_own));
+            self.aliases
+                .extend(others.map(|it| [outer, &[it]].concat()));
+        }
     }
 
     fn token(&mut self, want: Want) -> Result<Token<'static>> {
@@ -145,6 +173,8 @@ impl Tracer {
             return DataType::Unknown;
         };
         let flattened = matches!(self.seen.get(&[&path[..], &[0]].concat()), Some(Want::Name));
+        let outer = path.clone();
+        let is_alias = |index| self.aliases.contains(&[&outer[..], &[index]].concat());
         let mut child = |index| {
             path.push(index);
             let data_type = self.data_type(path);
@@ -162,7 +192,7 @@ impl Tracer {
             Want::Map if flattened => DataType::Struct(Vec::new()),
             Want::Map => DataType::Map(Box::new([child(0), child(1)])),
             Want::Struct(fields) => {
-                let fields = fields.iter().enumerate();
+                let fields = fields.iter().enumerate().filter(|it| !is_alias(it.0));
                 DataType::Struct(
                     fields
                         .map(|(i, name)| (name.to_string(), child(i)))

@@ -82,7 +82,7 @@ impl Marking {
     }
 
     /// The operations that make the windows. Slot `i` has the accumulator of `keys[i]` and `marks[i]`.
-    pub fn regroup(&self, keys: &[u32], marks: &[Mark]) -> Script {
+    pub fn regroup(&self, keys: &[u32], marks: &[Mark], grows: bool) -> Script {
         let mut order: Vec<(u32, Timestamp, u32)> = (keys.iter().zip(marks).zip(0..))
             .map(|((&key, mark), slot)| (key, mark.span.start, slot))
             .collect();
@@ -90,7 +90,7 @@ impl Marking {
         let mut script = Script::default();
         let by_key = order.chunk_by(|a, b| a.0 == b.0);
         if self.is_sliced {
-            let mut slices = Slices::new(self, &mut script, marks.len() as u32);
+            let mut slices = Slices::new(self, &mut script, marks.len() as u32, grows);
             for entries in by_key {
                 let own = entries.iter().map(|it| (it.2, &marks[it.2 as usize]));
                 slices.fire_all(entries[0].0, own);

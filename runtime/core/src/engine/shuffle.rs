@@ -238,7 +238,8 @@ impl Shuffle {
         let marks = std::mem::take(&mut table.index().marks);
         if self.marking.regroups() {
             let keys = table.move_to_slots();
-            return Ok(table.perform(&self.marking.regroup(&keys, &marks), None));
+            let script = self.marking.regroup(&keys, &marks, self.grouping.grows());
+            return Ok(table.perform(&script, None));
         }
         if table.len() == 0 && self.grouping.is_global() && self.marking.window.is_global() {
             return Ok(Batch::new(

@@ -3,14 +3,18 @@
 //! A window takes about four merges, however many slices it has. Those before a turning point each hold
 //! the total from there to the turn, and one more slot holds the total since. When the windows pass the
 //! turn, it moves to their far end.
+//!
+//! Totals that grow with their input would each be a copy of most of it, so there a window merges every slice.
 
 use super::marks::{Mark, Marking};
 use crate::windows::firing::{Op, Script};
 use crate::{Interval, Timestamp};
+use std::ops::Range;
 
 pub(super) struct Slices<'a> {
     marking: &'a Marking,
     script: &'a mut Script,
+    grows: bool,
     /// In order: each one's start, slot and combined timestamp.
     all: Vec<(Timestamp, u32, Timestamp)>,
     /// The window has `first..end`.
@@ -23,10 +27,16 @@ pub(super) struct Slices<'a> {
 
 impl<'a> Slices<'a> {
     /// The slots from `spare` on are not in use.
-    pub fn new(marking: &'a Marking, script: &'a mut Script, spare: u32) -> Slices<'a> {
+    pub fn new(
+        marking: &'a Marking,
+        script: &'a mut Script,
+        spare: u32,
+        grows: bool,
+    ) -> Slices<'a> {
         Slices {
             marking,
             script,
+            grows,
             all: Vec::new(),
             first: 0,
             turn: 0,
@@ -56,10 +66,32 @@ impl<'a> Slices<'a> {
     }
 
     fn fire(&mut self, key: u32, span: Interval) {
-        let combiner = self.marking.window.combiner;
         let new = self.all[self.end..].iter();
-        let mut new = self.end..self.end + new.take_while(|it| it.0 < span.end).count();
+        let new = self.end..self.end + new.take_while(|it| it.0 < span.end).count();
         self.end = new.end;
+        let slot = self.recent.0 + 1;
+        let time = match self.grows {
+            true => self.merge_slices(slot),
+            false => self.merge_totals(new, slot),
+        };
+        let (keep, tag) = (false, span);
+        self.script.ops.push(Op::Fire { key, slot, keep });
+        (self.script.contexts).push(self.marking.context(&Mark { tag, span, time }));
+    }
+
+    /// Puts the window in the slot, and gives its timestamp.
+    fn merge_slices(&mut self, slot: u32) -> Timestamp {
+        let mut time = self.all[self.first].2;
+        for at in self.first..self.end {
+            self.merge(self.all[at].1, slot);
+            time = (self.marking.window.combiner).combine(time, self.all[at].2);
+        }
+        time
+    }
+
+    /// The same. The last window did not have the `new` slices.
+    fn merge_totals(&mut self, mut new: Range<usize>, slot: u32) -> Timestamp {
+        let combiner = self.marking.window.combiner;
         if self.first >= self.turn {
             self.clear_recent();
             (self.turn, new) = (self.end, 0..0);
@@ -73,15 +105,13 @@ impl<'a> Slices<'a> {
             self.merge(slot, self.recent.0);
             self.recent.1 = Some((self.recent.1).map_or(time, |it| combiner.combine(it, time)));
         }
-        let ((_, older, mut time), slot) = (self.all[self.first], self.recent.0 + 1);
+        let (_, older, mut time) = self.all[self.first];
         self.merge(older, slot);
         if let (recent, Some(later)) = self.recent {
             self.merge(recent, slot);
             time = combiner.combine(time, later);
         }
-        let (keep, tag) = (false, span);
-        self.script.ops.push(Op::Fire { key, slot, keep });
-        (self.script.contexts).push(self.marking.context(&Mark { tag, span, time }));
+        time
     }
 
     fn merge(&mut self, from: u32, into: u32) {

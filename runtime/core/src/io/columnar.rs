@@ -133,7 +133,7 @@ impl Splits for ParquetSplits {
             .into_iter()
             .map(|column| column.0)
             .collect();
-        let choice = choose(&names, &self.source.element.data_type());
+        let choice = choose(&names, &self.source.element.readable_type());
         let (positions, names): (Vec<_>, Vec<_>) = choice
             .map_err(|why| Error::Io(format!("{path}: {why}")))?
             .into_iter()
@@ -223,7 +223,7 @@ impl Splits for InMemory {
 
     fn read(&self, split: usize, out: Outlet<'_>) -> Result<()> {
         let choice =
-            choose(&names(&self.columns), &self.element.data_type()).map_err(Error::Invalid)?;
+            choose(&names(&self.columns), &self.element.readable_type()).map_err(Error::Invalid)?;
         let (range, mut rows) = (
             split * ROWS_PER_SPLIT..self.len().min((split + 1) * ROWS_PER_SPLIT),
             Rows::all(out),
@@ -312,7 +312,7 @@ impl PCollection<Row> {
     {
         let element = elements_of::<T>();
         let transform = Transform::ParDo(Arc::new(RowsAs {
-            wanted: element.data_type(),
+            wanted: element.readable_type(),
             last: DataType::Struct(Vec::new()),
         }));
         PCollection::new(graph::add("rows_as", &[self.node], element, transform))

@@ -95,7 +95,14 @@ impl Splits for JsonSplits {
                     Ok(())
                 };
                 rows.add(read, |error: serde_json::Error| {
-                    let message = error.to_string();
+                    let mut message = error.to_string();
+                    let is_first = first_line.get_or_init(piece.first_line) == &Ok(1) && index == 0;
+                    if is_first && (line.trim() == "[" || line.trim_start().starts_with("[{")) {
+                        message =
+                            "this is one JSON array, and JSON Lines has a value on each line; \
+                                   `jq -c '.[]'` converts it"
+                                .into();
+                    }
                     Ok(BadRow {
                         file: self.lines.file(split).path.display().to_string(),
                         line: first_line.get_or_init(piece.first_line).clone()? + index,

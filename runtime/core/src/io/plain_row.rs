@@ -3,11 +3,11 @@
 //! Fields are then given to serde by number, which saves comparing their names. Whatever goes wrong is
 //! read again the general way, which converts values and explains errors.
 
-use crate::Result;
 use crate::batch::Elements;
 use crate::coder::{Decoder, Next, Token, Tokens, Want};
 use crate::columns::{Column, Values};
 use crate::schema::DataType;
+use crate::{Error, Result};
 use std::cell::{Cell, OnceCell};
 
 /// Whether rows may be read the quick way.
@@ -139,6 +139,8 @@ pub(super) struct PlainRow<'a> {
     row: usize,
     /// The column that is being read.
     at: Cell<usize>,
+    /// Set once a value was not plain. A type may forgive the error, and must not get the last word.
+    is_refused: Cell<bool>,
 }
 
 const BEFORE: usize = usize::MAX;
@@ -146,14 +148,25 @@ const BEFORE: usize = usize::MAX;
 impl PlainRow<'_> {
     #[inline]
     pub fn read(lanes: &[Lane], numbers: &[u64], row: usize, out: &mut dyn Elements) -> Result<()> {
-        let at = Cell::new(BEFORE);
         let row = PlainRow {
             lanes,
             numbers,
             row,
-            at,
+            at: Cell::new(BEFORE),
+            is_refused: Cell::new(false),
         };
-        out.decode(&mut Decoder::of_tokens(&row))
+        out.decode(&mut Decoder::of_tokens(&row))?;
+        if row.is_refused.get() {
+            out.truncate(out.len() - 1);
+            return Err(row.refuse());
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse(&self) -> Error {
+        self.is_refused.set(true);
+        Error::Invalid("the value is not plain".into())
     }
 
     #[inline]
@@ -193,7 +206,7 @@ impl Tokens for PlainRow<'_> {
             (Some(lane), Want::Enum(_)) => lane.text(self.row).map(Token::UnitVariant),
             _ => None,
         };
-        token.ok_or_else(|| crate::Error::Invalid("the value is not plain".into()))
+        token.ok_or_else(|| self.refuse())
     }
 
     fn next(&self) -> Next<'_> {

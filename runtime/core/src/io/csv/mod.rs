@@ -56,7 +56,7 @@ impl CsvSplits {
 
     fn declared(&self) -> &DataType {
         self.declared
-            .get_or_init(|| self.source.element.data_type())
+            .get_or_init(|| self.source.element.readable_type())
     }
 
     fn refuse(&self, split: usize) -> impl Fn(String) -> Error {
