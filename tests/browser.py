@@ -1,6 +1,7 @@
 """JupyterLab in Chromium."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -19,6 +20,18 @@ OFFLINE = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
 ]
+# A cell may end with the very count and outputs that it had saved. Only its `[*]` shows that it
+# ran and that those were cleared, and that can be too brief to poll for.
+NOTE_THE_START = """prompt => {
+    delete prompt.dataset.started;
+    new MutationObserver((changes, observer) => {
+        const added = changes.flatMap(change => [...change.addedNodes]);
+        if (added.some(node => node.textContent.includes('*'))) {
+            prompt.dataset.started = 'yes';
+            observer.disconnect();
+        }
+    }).observe(prompt, { childList: true });
+}"""
 expect.set_options(timeout=120_000)
 
 
@@ -74,15 +87,15 @@ class Notebook:
         """Runs one cell, after replacing a part of its code, and gives its output area."""
         cell = self.cell(containing)
         editor, prompt = cell.locator(".cm-content"), cell.locator(".jp-InputPrompt")
-        before = prompt.inner_text()
         editor.click()
         if replace:
             code = "\n".join(editor.locator(".cm-line").all_text_contents())
             self.page.keyboard.press("Control+a")
             self.page.keyboard.insert_text(code.replace(*replace))
+        prompt.evaluate(NOTE_THE_START)
         self.page.keyboard.press("Control+Enter")
-        expect(prompt).not_to_have_text(before)
-        expect(prompt).not_to_contain_text("*")
+        expect(prompt).to_have_attribute("data-started", "yes")
+        expect(prompt).to_have_text(re.compile(r"\[\d+\]"))
         return cell.locator(".jp-OutputArea")
 
 
