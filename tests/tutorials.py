@@ -57,13 +57,18 @@ def outputs(reply):
     ]
 
 
+def save_outputs(kernel, path, timeout=300):
+    notebook = nbformat.read(path, as_version=4)
+    for count, cell in enumerate(code_cells(notebook), 1):
+        reply = kernel.wait(kernel.send(cell.source, cell.id), timeout)
+        assert reply.content["status"] == "ok", reply.error
+        cell.outputs, cell.execution_count = outputs(reply), count
+    nbformat.write(notebook, path)
+
+
 def save(name):
-    notebook = read(name)
     with tempfile.TemporaryDirectory() as folder, kernel_in(Path(folder)) as kernel:
-        for count, cell in enumerate(code_cells(notebook), 1):
-            cell.outputs = outputs(kernel.run(cell.source, cell.id))
-            cell.execution_count = count
-    nbformat.write(notebook, TUTORIALS / f"{name}.ipynb")
+        save_outputs(kernel, TUTORIALS / f"{name}.ipynb")
 
 
 if __name__ == "__main__":
