@@ -3,6 +3,7 @@
 `python tests/examples.py NAME ...` saves them anew.
 """
 
+import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,8 @@ from recording import start
 from tutorials import code_cells, outputs, save_outputs
 
 EXAMPLES = REPOSITORY / "notebooks/examples"
+# What a graph says of a step's rows, cache and device, which depends on timing and the machine.
+STEP_STATE = re.compile(r"^(#\d+ .*?) \[.*")
 
 
 def contents(table):
@@ -24,7 +27,7 @@ def contents(table):
         return [name for name in table.names if name != "window"]
     if ": first " in table.caption and table.names[:2] == ["key", "value"]:
         # Which of a grouping's rows come first is not specified.
-        return table.caption, table.names
+        return table.caption.removesuffix(" (cached)"), table.names
     return sorted(table.rows)
 
 
@@ -39,7 +42,7 @@ def results(outputs):
             printed += output.text
         elif not data.get("text/plain", "").startswith("Job "):
             shown += data.get("text/plain", "").splitlines()
-    lines = printed.splitlines() + shown
+    lines = printed.splitlines() + [STEP_STATE.sub(r"\1", it) for it in shown]
     return tables, [COMMONEST.sub("", it) for it in lines if not UNSTABLE.match(it)]
 
 
