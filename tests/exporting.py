@@ -1,9 +1,7 @@
 """Exports notebooks, and compares what programs print with what notebooks have saved."""
 
 import re
-import shutil
 import subprocess
-import sys
 
 import nbformat
 from nbformat.v4 import new_code_cell, new_notebook
@@ -38,17 +36,6 @@ def saved_texts(notebook):
         for output in cell.get("outputs", []):
             if output.get("name") != "stderr":
                 yield output.get("text") or output.get("data", {}).get("text/plain", "")
-
-
-def with_outputs(notebook, folder):
-    """The notebook, or if it has saved none, a copy that a kernel has run."""
-    if any(saved_texts(notebook)):
-        return notebook
-    folder.mkdir()
-    copy = shutil.copy(notebook, folder)
-    command = [sys.executable, "-m", "nbconvert", "--execute", "--to=notebook", "--inplace"]
-    subprocess.run([*command, copy], check=True, timeout=1800)
-    return copy
 
 
 def fields(line):

@@ -15,7 +15,7 @@ import pytest
 from building import HEAVY, build_beside_kernel, cargo
 from conftest import skip_if_missing
 from examples import EXAMPLES
-from exporting import assert_same_results, export, save, with_outputs
+from exporting import assert_same_results, export, save
 from recording import eventually
 from services.kafka import Message
 
@@ -91,7 +91,7 @@ def test_an_example_gives_the_notebooks_results(projects, tmp_path, name):
     command = (build_alone if name == "sql_on_flink" else build)(projects, name)
     done = run(command, tmp_path)
     assert done.returncode == 0, done.stderr
-    notebook = with_outputs(EXAMPLES / f"{name}.ipynb", tmp_path / "notebook")
+    notebook = EXAMPLES / f"{name}.ipynb"
     # A job's name and address differ from run to run.
     assert_same_results(notebook, done.stdout, only_tables=name in WITH_RUNNERS)
 
