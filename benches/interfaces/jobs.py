@@ -24,6 +24,7 @@ impl StatefulDoFn for Gaps {
     }
 }
 
+ib::options().memory_budget(12 << 30);
 let p = Pipeline::new();
 let orders = p.read_parquet::<Order>("orders.parquet");
 let customers = p.read_parquet::<Customer>("customers.parquet");
