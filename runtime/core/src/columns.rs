@@ -87,10 +87,12 @@ macro_rules! values {
                 match self {
                     $(Values::$number(all) => Values::$number(Vec::with_capacity(all.len())),)*
                     Values::Bool(all) => Values::Bool(Vec::with_capacity(all.len())),
-                    Values::Bytes { data, .. } => Values::Bytes {
-                        offsets: vec![0],
-                        data: Vec::with_capacity(data.len()),
-                    },
+                    Values::Bytes { offsets: starts, data } => {
+                        let mut offsets = Vec::with_capacity(starts.len());
+                        offsets.push(0);
+                        // One byte too few would double it.
+                        Values::Bytes { offsets, data: Vec::with_capacity(data.len() / 8 * 9) }
+                    }
                     _ => Values::Null,
                 }
             }

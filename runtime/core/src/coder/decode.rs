@@ -28,8 +28,6 @@ pub(crate) enum Want {
 pub(crate) enum Next<'a> {
     Item,
     Field(&'a str),
-    /// The field at this place among those that the struct listed.
-    Numbered(u64),
     End,
 }
 
@@ -51,10 +49,6 @@ pub(crate) trait Tokens {
     fn text(&self) -> Option<&str> {
         None
     }
-
-    fn timestamp(&self) -> Option<i64> {
-        None
-    }
 }
 
 pub struct Decoder<'de> {
@@ -64,8 +58,6 @@ pub struct Decoder<'de> {
     ended: bool,
     /// The name of the variant or field that comes next, when it is not in the bytes.
     name: Option<&'de str>,
-    /// The number of the field that comes next, in place of its name.
-    number: Option<u64>,
     /// Whether a `Value` is about to read whatever comes next.
     in_value: bool,
 }
@@ -83,7 +75,6 @@ impl<'de> Decoder<'de> {
             in_value: false,
             ended: false,
             name: None,
-            number: None,
         }
     }
 
@@ -144,17 +135,6 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline(never)]
-    fn timestamp(&mut self) -> Result<i64> {
-        if let Some(micros) = self.tokens.and_then(Tokens::timestamp) {
-            return Ok(micros);
-        }
-        match self.token(Want::Scalar(&DataType::Timestamp, &Token::Timestamp(0)))? {
-            Token::Timestamp(micros) => Ok(micros),
-            other => Err(unexpected(other)),
-        }
-    }
-
-    #[inline(never)]
     fn open(&mut self, want: Want) -> Result<()> {
         match self.token(want)? {
             Token::List | Token::Tuple | Token::Map | Token::Struct => Ok(()),
@@ -167,7 +147,6 @@ impl<'de> Decoder<'de> {
         self.ended = self.ended
             || match self.tokens.map(Tokens::next) {
                 Some(Next::Field(name)) => self.name.replace(name).is_some(),
-                Some(Next::Numbered(number)) => self.number.replace(number).is_some(),
                 Some(next) => matches!(next, Next::End),
                 None => !self.reader.more(),
             };
@@ -177,7 +156,7 @@ impl<'de> Decoder<'de> {
     /// Leaves a container. A visitor that knows its length does not ask past the last item.
     #[inline(never)]
     fn close(&mut self) -> Result<()> {
-        let unread = self.number.is_some() || self.more();
+        let unread = self.more();
         self.ended = false;
         match unread {
             true => Err(Error::Invalid("the type reads less than it wrote".into())),
@@ -319,10 +298,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.number.take() {
-            Some(number) => visitor.visit_u64(number),
-            None => visitor.visit_borrowed_str(self.text(Want::Name)?),
-        }
+        visitor.visit_borrowed_str(self.text(Want::Name)?)
     }
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -363,7 +339,10 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
             self.in_value = name == crate::row::SERDE_NAME;
             return visitor.visit_newtype_struct(self);
         }
-        visitor.visit_i64(self.timestamp()?)
+        match self.token(Want::Scalar(&DataType::Timestamp, &Token::Timestamp(0)))? {
+            Token::Timestamp(micros) => visitor.visit_i64(micros),
+            other => Err(unexpected(other)),
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

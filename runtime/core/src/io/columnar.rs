@@ -3,6 +3,7 @@
 use super::cursor::Cursor;
 use super::extension::{Bytes, FILES, ParquetFile};
 use super::files::Files;
+use super::lane::{ReadAcross, read_across};
 use super::read::{BadRow, Rows, TableSource, match_columns};
 use crate::batch::{Batch, Elements, elements_of};
 use crate::coder::{Encoder, Flat};
@@ -36,9 +37,10 @@ fn read_rows(
     first_line: usize,
     columns: &[(&str, &Column)],
     rows: Range<usize>,
+    quick: ReadAcross,
     out: &mut Rows<'_>,
 ) -> Result<()> {
-    let cursor = Cursor::new(columns, &rows, out.element());
+    let cursor = Cursor::new(columns, &rows, out.element(), quick);
     for row in rows {
         out.add(
             |out| cursor.read(row, out),
@@ -150,6 +152,7 @@ impl Splits for ParquetSplits {
                 first_row + 1,
                 &columns,
                 0..batch[0].1.valid.len(),
+                self.source.readers.columns,
                 &mut rows,
             )
         });
@@ -165,6 +168,7 @@ impl Splits for ParquetSplits {
 struct InMemory {
     columns: Columns,
     element: Box<dyn Elements>,
+    quick: ReadAcross,
 }
 
 const ROWS_PER_SPLIT: usize = 16 << 10;
@@ -176,10 +180,12 @@ pub(super) fn add_columns(
     label: &str,
     columns: Columns,
     element: Box<dyn Elements>,
+    quick: ReadAcross,
 ) -> NodeId {
     let source = InMemory {
         columns,
         element: element.new_empty(),
+        quick,
     };
     graph::add(label, &[], element, Transform::Read(p, Arc::new(source)))
 }
@@ -233,6 +239,7 @@ impl Splits for InMemory {
             1,
             &chosen(&self.columns, &choice),
             range,
+            self.quick,
             &mut rows,
         )?;
         rows.finish();
@@ -244,6 +251,7 @@ impl Splits for InMemory {
 struct RowsAs {
     /// The type that rows are read as.
     wanted: DataType,
+    quick: ReadAcross,
     /// That of the last rows, which the next ones nearly always have too.
     last: DataType,
 }
@@ -279,7 +287,14 @@ impl Operator for RowsAs {
             limit: usize::MAX,
             ..out.reborrow()
         });
-        let read = read_rows("", 0, &chosen(&all, &choice), 0..input.len(), &mut rows);
+        let read = read_rows(
+            "",
+            0,
+            &chosen(&all, &choice),
+            0..input.len(),
+            self.quick,
+            &mut rows,
+        );
         // The step's failure names the row itself, which has no line.
         read.map_err(|error| {
             Error::Step(
@@ -313,6 +328,7 @@ impl PCollection<Row> {
         let element = elements_of::<T>();
         let transform = Transform::ParDo(Arc::new(RowsAs {
             wanted: element.readable_type(),
+            quick: read_across::<T>,
             last: DataType::Struct(Vec::new()),
         }));
         PCollection::new(graph::add("rows_as", &[self.node], element, transform))

@@ -1,6 +1,7 @@
 //! Reads a row of some columns as an element, of whatever type asks for it.
 
-use super::plain_row::{Lane, Numbering, PlainRow};
+use super::lane::{Across, Lane, ReadAcross};
+use super::plain_row::FieldOrder;
 use super::spelling;
 use crate::batch::Elements;
 use crate::coder::{Decoder, Next, Token, Tokens, Want};
@@ -19,7 +20,7 @@ pub(crate) fn decode_rows(
     on_bad: &mut dyn FnMut(usize, Error) -> Result<()>,
 ) -> Result<()> {
     let columns: Vec<_> = columns.iter().map(|it| (&*it.0, &it.1)).collect();
-    let cursor = Cursor::new(&columns, &(0..len), out);
+    let cursor = Cursor::new(&columns, &(0..len), out, |_, _, _| false);
     (0..len).try_for_each(|row| cursor.read(row, out).or_else(|error| on_bad(row, error)))
 }
 
@@ -27,7 +28,8 @@ pub(crate) fn decode_rows(
 pub(super) struct Cursor<'a> {
     columns: &'a [(&'a str, &'a Column)],
     lanes: Vec<Lane<'a>>,
-    numbering: Numbering,
+    order: FieldOrder,
+    quick: ReadAcross,
     /// Set if the elements are `Row`s.
     names: Option<Arc<Vec<String>>>,
     row: Cell<usize>,
@@ -56,11 +58,13 @@ impl<'a> Cursor<'a> {
         columns: &'a [(&'a str, &'a Column)],
         rows: &Range<usize>,
         element: &dyn Elements,
+        quick: ReadAcross,
     ) -> Cursor<'a> {
         let names = || Arc::new(columns.iter().map(|it| it.0.to_owned()).collect());
         Cursor {
             lanes: columns.iter().map(|it| Lane::new(it.1, rows)).collect(),
-            numbering: Numbering::default(),
+            order: FieldOrder::default(),
+            quick,
             names: element.as_rows().map(|_| names()),
             columns,
             row: Cell::new(0),
@@ -83,9 +87,10 @@ impl<'a> Cursor<'a> {
             out.typed_mut().push(plain);
             return Ok(());
         }
-        self.numbering.read(
+        let lanes = &self.lanes;
+        self.order.read(
             out,
-            |numbers, out| PlainRow::read(&self.lanes, numbers, row, out),
+            |order, out| (self.quick)(&Across { lanes, row }, order, out),
             |out| self.read_by_name(row, out),
         )
     }
@@ -163,7 +168,7 @@ impl Tokens for Cursor<'_> {
             self.next.set(Some(0));
             if let Want::Struct(fields) = want {
                 let names = self.columns.iter().map(|it| it.0);
-                self.numbering.learn(fields, names);
+                self.order.learn(fields, names);
             }
             if self.has_names.get() || matches!(want, Want::Tuple(_)) {
                 return Ok(Token::Struct);

@@ -88,7 +88,7 @@ impl Splits for JsonSplits {
                 .filter(|it| !it.0.trim_start().is_empty())
             {
                 let read = |out: &mut dyn Elements| {
-                    (self.source.parse_json)(line, out)?;
+                    (self.source.readers.json)(line, out)?;
                     if let Some(shape) = shape {
                         shape.conform(out.typed_mut::<Row>().last_mut().expect("a row was read"));
                     }

@@ -9,6 +9,7 @@ pub(crate) mod extension;
 mod files;
 mod formats;
 mod json;
+mod lane;
 mod lines;
 mod output;
 mod plain_row;

@@ -1,216 +1,234 @@
 //! The quick way to read a struct from a row in which each field has a plain value.
 //!
-//! Fields are then given to serde by number, which saves comparing their names. Whatever goes wrong is
-//! read again the general way, which converts values and explains errors.
+//! It is a deserializer of its own, which only a cell that adds a reader compiles. It gives the fields in
+//! order, with no names, and its error has no size. Whatever it refuses is read again the general way, which
+//! converts values and explains errors.
 
 use crate::batch::Elements;
-use crate::coder::{Decoder, Next, Token, Tokens, Want};
-use crate::columns::{Column, Values};
+use crate::coder::Token;
 use crate::schema::DataType;
-use crate::{Error, Result};
+use crate::{Element, Result};
+use serde::de::value::StrDeserializer;
+use serde::de::{self, DeserializeSeed, Visitor};
 use std::cell::{Cell, OnceCell};
+use std::fmt;
+
+/// Each method is given the place of a column.
+pub(super) trait PlainRow {
+    fn integer(&self, at: usize) -> Option<i64>;
+    fn float(&self, at: usize) -> Option<f64>;
+    fn text(&self, at: usize) -> Option<&str>;
+    fn is_null(&self, at: usize) -> bool;
+    /// For the rarer types. A token of another type is refused.
+    fn other(&self, at: usize, wanted: &DataType) -> Option<Token<'_>>;
+}
 
 /// Whether rows may be read the quick way.
 #[derive(Default)]
-pub(super) struct Numbering {
-    /// For each column, its field's number. `None` unless they are just the struct's fields.
-    numbers: OnceCell<Option<Vec<u64>>>,
-    /// Set once a row has been read by name. An alias is listed as a field but has no number, and with
-    /// a column for both, that fails.
+pub(super) struct FieldOrder {
+    /// For each field, its column. `None` unless the columns are just the struct's fields.
+    order: OnceCell<Option<Vec<usize>>>,
+    /// Set once a row has been read by name. An alias is listed as a field but is none, and with a column
+    /// for both, that fails.
     is_proven: Cell<bool>,
     is_given_up: Cell<bool>,
 }
 
-impl Numbering {
+impl FieldOrder {
     /// Notes the fields that the general way was asked for.
-    pub fn learn<'a>(&self, fields: &[&str], columns: impl ExactSizeIterator<Item = &'a str>) {
-        self.numbers.get_or_init(|| {
-            let is_whole = columns.len() == fields.len();
-            let number = |name| Some(fields.iter().position(|it| *it == name)? as u64);
-            columns
-                .map(number)
-                .collect::<Option<_>>()
-                .filter(|_| is_whole)
+    pub fn learn<'a>(&self, fields: &[&str], columns: impl Iterator<Item = &'a str> + Clone) {
+        self.order.get_or_init(|| {
+            let is_whole = columns.clone().count() == fields.len();
+            let column = |field: &&str| columns.clone().position(|it| it == *field);
+            is_whole.then(|| fields.iter().map(column).collect())?
         });
     }
 
-    /// Appends an element to `out`.
+    /// Appends an element to `out`. `quick` says whether it could.
     #[inline]
     pub fn read(
         &self,
         out: &mut dyn Elements,
-        quick: impl FnOnce(&[u64], &mut dyn Elements) -> Result<()>,
+        quick: impl FnOnce(&[usize], &mut dyn Elements) -> bool,
         general: impl FnOnce(&mut dyn Elements) -> Result<()>,
     ) -> Result<()> {
-        let numbers = self.numbers.get().and_then(Option::as_deref);
-        let numbers = numbers.filter(|_| self.is_proven.get() && !self.is_given_up.get());
-        if numbers.is_some_and(|numbers| quick(numbers, out).is_ok()) {
+        let order = self.order.get().and_then(Option::as_deref);
+        let order = order.filter(|_| self.is_proven.get() && !self.is_given_up.get());
+        if order.is_some_and(|order| quick(order, out)) {
             return Ok(());
         }
         general(out)?;
         self.is_proven.set(true);
-        self.is_given_up.update(|it| it || numbers.is_some());
+        self.is_given_up.update(|it| it || order.is_some());
         Ok(())
     }
 }
 
-/// A column, with its type looked up once.
-#[derive(Clone, Copy)]
-pub(super) struct Lane<'a> {
-    column: &'a Column,
-    values: Plain<'a>,
+/// Appends the row's element if it can, and says whether it could.
+#[inline]
+pub(super) fn read<T: Element>(
+    row: &impl PlainRow,
+    order: &[usize],
+    out: &mut dyn Elements,
+) -> bool {
+    let is_refused = &Cell::new(false);
+    let (order, at) = (order.iter(), 0);
+    let field = Field {
+        row,
+        at,
+        is_refused,
+    };
+    match T::deserialize(Fields { field, order }) {
+        // A field may forgive an error, and must not get the last word.
+        Ok(element) if !is_refused.get() => out.typed_mut().push(element),
+        _ => return false,
+    }
+    true
 }
 
-#[derive(Clone, Copy)]
-enum Plain<'a> {
-    I64(&'a [i64]),
-    I32(&'a [i32]),
-    U32(&'a [u32]),
-    U64(&'a [u64]),
-    F64(&'a [f64]),
-    Timestamp(&'a [i64]),
-    /// Some rows' text, checked once, where that starts, and where each row does.
-    Text(&'a str, i64, &'a [i64]),
-    Other,
+#[derive(Debug)]
+struct Refused;
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the value is not plain")
+    }
 }
 
-impl<'a> Lane<'a> {
-    pub fn new(column: &'a Column, rows: &std::ops::Range<usize>) -> Lane<'a> {
-        let values = match (&column.values, &column.data_type) {
-            (Values::I64(all), _) => Plain::I64(all),
-            (Values::I32(all), _) => Plain::I32(all),
-            (Values::U32(all), _) => Plain::U32(all),
-            (Values::U64(all), _) => Plain::U64(all),
-            (Values::F64(all), _) => Plain::F64(all),
-            (Values::Timestamp(all), _) => Plain::Timestamp(all),
-            (Values::Bytes { offsets, data }, DataType::Text) => {
-                let (start, end) = (offsets[rows.start], offsets[rows.end]);
-                let text = simdutf8::basic::from_utf8(&data[start as usize..end as usize]);
-                text.map_or(Plain::Other, |text| Plain::Text(text, start, offsets))
-            }
-            _ => Plain::Other,
-        };
-        Lane { column, values }
-    }
+impl std::error::Error for Refused {}
 
-    /// `None` for a null too.
-    #[inline]
-    fn plain(&self, row: usize) -> Option<&Plain<'a>> {
-        self.column.valid[row].then_some(&self.values)
+impl de::Error for Refused {
+    fn custom<T: fmt::Display>(_: T) -> Refused {
+        Refused
+    }
+}
+
+struct Fields<'a, R> {
+    field: Field<'a, R>,
+    order: std::slice::Iter<'a, usize>,
+}
+
+impl<'de, R: PlainRow> de::Deserializer<'de> for Fields<'de, R> {
+    type Error = Refused;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Refused> {
+        self.field.or_refuse(None)
     }
 
     #[inline]
-    pub fn integer(&self, row: usize) -> Option<i64> {
-        match self.plain(row)? {
-            Plain::I64(all) => Some(all[row]),
-            Plain::I32(all) => Some(all[row].into()),
-            Plain::U32(all) => Some(all[row].into()),
-            Plain::U64(all) => all[row].try_into().ok(),
+    fn deserialize_struct<V>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Refused>
+    where
+        V: Visitor<'de>,
+    {
+        let field = Field { ..self.field };
+        field.or_refuse(visitor.visit_seq(self).ok())
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
+impl<'de, R: PlainRow> de::SeqAccess<'de> for Fields<'de, R> {
+    type Error = Refused;
+
+    #[inline]
+    fn next_element_seed<S>(&mut self, seed: S) -> Result<Option<S::Value>, Refused>
+    where
+        S: DeserializeSeed<'de>,
+    {
+        let at = *self.field.or_refuse(self.order.next())?;
+        seed.deserialize(Field { at, ..self.field }).map(Some)
+    }
+}
+
+struct Field<'a, R> {
+    row: &'a R,
+    at: usize,
+    is_refused: &'a Cell<bool>,
+}
+
+impl<R> Field<'_, R> {
+    #[inline]
+    fn or_refuse<T>(&self, value: Option<T>) -> Result<T, Refused> {
+        value.ok_or_else(|| {
+            self.is_refused.set(true);
+            Refused
+        })
+    }
+}
+
+macro_rules! values {
+    ($($($method:ident $visit:ident),* = |$row:ident, $at:ident| $value:expr;)*) => {$($(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refused> {
+            let ($row, $at) = (self.row, self.at);
+            visitor.$visit(self.or_refuse($value)?)
+        }
+    )*)*};
+}
+
+impl<'de, R: PlainRow> de::Deserializer<'de> for Field<'de, R> {
+    type Error = Refused;
+
+    values! {
+        deserialize_i8 visit_i8, deserialize_i16 visit_i16, deserialize_i32 visit_i32,
+        deserialize_u8 visit_u8, deserialize_u16 visit_u16, deserialize_u32 visit_u32,
+        deserialize_u64 visit_u64 = |row, at| row.integer(at).and_then(|it| it.try_into().ok());
+        deserialize_i64 visit_i64 = |row, at| row.integer(at);
+        deserialize_f64 visit_f64 = |row, at| row.float(at);
+        deserialize_char visit_borrowed_str, deserialize_str visit_borrowed_str,
+        deserialize_string visit_borrowed_str = |row, at| row.text(at);
+        deserialize_f32 visit_f32 = |row, at| match row.other(at, &DataType::F32) {
+            Some(Token::F32(value)) => Some(value),
             _ => None,
+        };
+        deserialize_bool visit_bool = |row, at| match row.other(at, &DataType::Bool) {
+            Some(token @ (Token::False | Token::True)) => Some(token == Token::True),
+            _ => None,
+        };
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Refused> {
+        self.or_refuse(None)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Refused> {
+        match self.row.is_null(self.at) {
+            true => visitor.visit_none(),
+            false => visitor.visit_some(self),
         }
     }
 
     #[inline]
-    pub fn float(&self, row: usize) -> Option<f64> {
-        match self.plain(row)? {
-            Plain::F64(all) => Some(all[row]),
-            _ => None,
+    fn deserialize_newtype_struct<V>(self, name: &str, visitor: V) -> Result<V::Value, Refused>
+    where
+        V: Visitor<'de>,
+    {
+        if name != crate::timestamp::SERDE_NAME {
+            return visitor.visit_newtype_struct(self);
+        }
+        match self.row.other(self.at, &DataType::Timestamp) {
+            Some(Token::Timestamp(micros)) => visitor.visit_i64(micros),
+            _ => self.or_refuse(None),
         }
     }
 
-    #[inline]
-    pub fn text(&self, row: usize) -> Option<&'a str> {
-        let Plain::Text(text, start, offsets) = *self.plain(row)? else {
-            return None;
-        };
-        text.get((offsets[row] - start) as usize..(offsets[row + 1] - start) as usize)
-    }
-
-    #[inline]
-    pub fn token(&self, row: usize) -> Token<'a> {
-        (self.text(row)).map_or_else(|| self.column.token(row), Token::Text)
-    }
-}
-
-/// One row of columns, for a struct whose fields they are.
-pub(super) struct PlainRow<'a> {
-    lanes: &'a [Lane<'a>],
-    numbers: &'a [u64],
-    row: usize,
-    /// The column that is being read.
-    at: Cell<usize>,
-    /// Set once a value was not plain. A type may forgive the error, and must not get the last word.
-    is_refused: Cell<bool>,
-}
-
-const BEFORE: usize = usize::MAX;
-
-impl PlainRow<'_> {
-    #[inline]
-    pub fn read(lanes: &[Lane], numbers: &[u64], row: usize, out: &mut dyn Elements) -> Result<()> {
-        let row = PlainRow {
-            lanes,
-            numbers,
-            row,
-            at: Cell::new(BEFORE),
-            is_refused: Cell::new(false),
-        };
-        out.decode(&mut Decoder::of_tokens(&row))?;
-        if row.is_refused.get() {
-            out.truncate(out.len() - 1);
-            return Err(row.refuse());
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn refuse(&self) -> Error {
-        self.is_refused.set(true);
-        Error::Invalid("the value is not plain".into())
-    }
-
-    #[inline]
-    fn lane(&self) -> Option<&Lane<'_>> {
-        self.lanes.get(self.at.get())
-    }
-}
-
-impl Tokens for PlainRow<'_> {
-    fn integer(&self) -> Option<i64> {
-        self.lane()?.integer(self.row)
-    }
-
-    fn float(&self) -> Option<f64> {
-        self.lane()?.float(self.row)
-    }
-
-    fn text(&self) -> Option<&str> {
-        self.lane()?.text(self.row)
-    }
-
-    fn timestamp(&self) -> Option<i64> {
-        match self.lane()?.plain(self.row)? {
-            Plain::Timestamp(all) => Some(all[self.row]),
+    fn deserialize_enum<V>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Refused>
+    where
+        V: Visitor<'de>,
+    {
+        self.or_refuse(match self.row.other(self.at, &DataType::Enum) {
+            Some(Token::UnitVariant(name)) => visitor
+                .visit_enum(StrDeserializer::<Refused>::new(name))
+                .ok(),
             _ => None,
-        }
+        })
     }
 
-    fn token(&self, want: Want) -> Result<Token<'_>> {
-        let token = match (self.lane(), want) {
-            (None, Want::Struct(_)) => Some(Token::Struct),
-            (Some(lane), Want::Option) if lane.column.valid[self.row] => Some(Token::Some),
-            (Some(_), Want::Option) => Some(Token::None),
-            (Some(lane), Want::Scalar(wanted, _)) => {
-                Some(lane.token(self.row)).filter(|token| token.is_a(wanted))
-            }
-            (Some(lane), Want::Enum(_)) => lane.text(self.row).map(Token::UnitVariant),
-            _ => None,
-        };
-        token.ok_or_else(|| self.refuse())
-    }
-
-    fn next(&self) -> Next<'_> {
-        self.at.update(|at| at.wrapping_add(1));
-        (self.numbers.get(self.at.get())).map_or(Next::End, |&it| Next::Numbered(it))
+    serde::forward_to_deserialize_any! {
+        i128 u128 bytes byte_buf unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }

@@ -1,9 +1,10 @@
 //! The file sources, from the user's side, and what the table formats share.
 
 use super::columnar::{ParquetSplits, add_columns};
-use super::csv::CsvSplits;
+use super::csv::{CsvSplits, ReadRecord, read_record};
 use super::files::{InputFile, Pattern};
 use super::json::{JsonSplits, Parse, parse};
+use super::lane::{ReadAcross, read_across};
 use super::lines::Lines;
 use super::text::TextSource;
 use crate::batch::{Elements, elements_of};
@@ -120,9 +121,23 @@ pub(super) struct TableSource {
     format: Option<Format>,
     /// Stands for the type that rows are read as.
     pub element: Arc<dyn Elements>,
-    pub parse_json: Parse,
+    pub readers: Readers,
     wanted: Wanted,
 }
+
+/// What is compiled for the element type. A source has only that of its own format.
+#[derive(Clone, Copy)]
+pub(super) struct Readers {
+    pub json: Parse,
+    pub csv: ReadRecord,
+    pub columns: ReadAcross,
+}
+
+const NO_READERS: Readers = Readers {
+    json: |_, _| unreachable!("the format is not JSON"),
+    csv: |_, _, _| false,
+    columns: |_, _, _| false,
+};
 
 impl Source for TableSource {
     fn pattern(&self) -> Option<&Path> {
@@ -302,19 +317,16 @@ pub(super) fn plain_name(name: &str) -> String {
         .collect()
 }
 
-fn not_json(_: &str, _: &mut dyn Elements) -> serde_json::Result<()> {
-    unreachable!("the format is not JSON")
-}
-
 macro_rules! readers {
-    ($($(#[$doc:meta])* $name:ident / $try_name:ident: $format:ident, $parse:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident / $try_name:ident: $format:ident, $reader:ident: $read:expr;)*) => {$(
         $(#[$doc])*
         #[track_caller]
         pub fn $name<T>(self, input: impl Into<Input>) -> PCollection<T>
         where
             T: Element,
         {
-            let source = table_source(input.into(), Some(Format::$format), elements_of::<T>(), $parse);
+            let readers = Readers { $reader: $read, ..NO_READERS };
+            let source = table_source(input.into(), Some(Format::$format), elements_of::<T>(), readers);
             PCollection::new(self.add_table(stringify!($name), source))
         }
 
@@ -324,7 +336,8 @@ macro_rules! readers {
         where
             T: Element,
         {
-            let source = table_source(input.into(), Some(Format::$format), elements_of::<T>(), $parse);
+            let readers = Readers { $reader: $read, ..NO_READERS };
+            let source = table_source(input.into(), Some(Format::$format), elements_of::<T>(), readers);
             let good = self.add_table(stringify!($name), TableSource { wanted: Wanted::Good, ..source.clone() });
             let bad = self.add_table("bad rows of", TableSource { wanted: Wanted::Bad, ..source });
             (PCollection::new(good), PCollection::new(bad))
@@ -337,13 +350,13 @@ fn table_source(
     input: Input,
     format: Option<Format>,
     element: Box<dyn Elements>,
-    parse_json: Parse,
+    readers: Readers,
 ) -> TableSource {
     TableSource {
         input,
         format,
         element: element.into(),
-        parse_json,
+        readers,
         wanted: Wanted::All,
     }
 }
@@ -406,7 +419,7 @@ impl Pipeline {
         /// assert_eq!(Pipeline::new().read_csv::<Ride>(&path).to_vec()?[0].total_fare, 12.5);
         /// # Ok::<(), beamcell::Error>(())
         /// ```
-        read_csv / try_read_csv: Csv, not_json;
+        read_csv / try_read_csv: Csv, csv: read_record::<T>;
         /// One JSON value from each line that is not blank.
         ///
         /// ```
@@ -418,7 +431,7 @@ impl Pipeline {
         /// assert_eq!((good.to_vec()?, bad.to_vec()?[0].line), (vec![(1, 2)], 2));
         /// # Ok::<(), beamcell::Error>(())
         /// ```
-        read_json_lines / try_read_json_lines: Json, parse::<T>;
+        read_json_lines / try_read_json_lines: Json, json: parse::<T>;
         /// The rows of Parquet files. Only the columns that the type has are read.
         ///
         /// ```
@@ -429,7 +442,7 @@ impl Pipeline {
         /// let rides = Pipeline::new().read_parquet::<Ride>("rides/*.parquet");
         /// # Ok::<(), beamcell::Error>(())
         /// ```
-        read_parquet / try_read_parquet: Parquet, not_json;
+        read_parquet / try_read_parquet: Parquet, columns: read_across::<T>;
     }
 
     /// CSV, JSON Lines or Parquet, by the files' extension, as [`Row`]s. The columns' types are inferred
@@ -451,10 +464,12 @@ impl Pipeline {
     #[track_caller]
     #[inline(never)]
     fn add_rows(self, input: Input) -> NodeId {
-        self.add_table(
-            "read_table",
-            table_source(input, None, elements_of::<Row>(), parse::<Row>),
-        )
+        let readers = Readers {
+            json: parse::<Row>,
+            ..NO_READERS
+        };
+        let source = table_source(input, None, elements_of::<Row>(), readers);
+        self.add_table("read_table", source)
     }
 
     /// The rows of columns in memory. `read_frame` is built on this.
@@ -464,6 +479,12 @@ impl Pipeline {
     where
         T: Element,
     {
-        PCollection::new(add_columns(self, label, columns, elements_of::<T>()))
+        PCollection::new(add_columns(
+            self,
+            label,
+            columns,
+            elements_of::<T>(),
+            read_across::<T>,
+        ))
     }
 }

@@ -4,10 +4,10 @@ use super::write::unguard;
 use super::{CsvSplits, Field};
 use crate::batch::Elements;
 use crate::coder::{Decoder, Next, Token, Tokens, Want};
-use crate::io::plain_row::Numbering;
-use crate::io::spelling;
+use crate::io::plain_row::{self, FieldOrder, PlainRow};
+use crate::io::spelling::{self, Misread, Question};
 use crate::schema::DataType;
-use crate::{Error, Result, Row, Value};
+use crate::{Element, Error, Result, Row, Value};
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ pub(super) struct Layout<'a> {
     csv: &'a CsvSplits,
     split: usize,
     fields: Vec<Field>,
-    numbering: Numbering,
+    order: FieldOrder,
     /// Set if the elements are `Row`s.
     names: Option<Arc<Vec<String>>>,
 }
@@ -28,7 +28,7 @@ impl<'a> Layout<'a> {
         let names = || Arc::new(fields.iter().map(|it| it.0.clone()).collect());
         Ok(Layout {
             names: csv.source.is_of_rows().then(names),
-            numbering: Numbering::default(),
+            order: FieldOrder::default(),
             csv,
             split,
             fields,
@@ -42,25 +42,92 @@ impl<'a> Layout<'a> {
         cells: &[Cow<'_, str>],
         out: &mut dyn Elements,
     ) -> Result<(), (Error, Option<usize>)> {
-        let by_name = Cells::new(self, cells, None);
+        let record = Record {
+            layout: self,
+            cells,
+        };
+        let by_name = Cells {
+            record,
+            next: Cell::new(0),
+            place: Cell::new(Place::Before),
+        };
         let read = match &self.names {
             Some(names) => by_name.row(names).map(|row| out.typed_mut().push(row)),
-            None => self.numbering.read(
+            None => self.order.read(
                 out,
-                |numbers, out| {
-                    let numbered = Cells::new(self, cells, Some(numbers));
-                    out.decode(&mut Decoder::of_tokens(&numbered))
-                },
+                |order, out| (self.csv.source.readers.csv)(&record, order, out),
                 |out| out.decode(&mut Decoder::of_tokens(&by_name)),
             ),
         };
-        let is_within = by_name.place.get() != Place::After;
         read.map_err(|error| {
-            (
-                error,
-                by_name.current().filter(|_| is_within).map(|it| it.1),
-            )
+            let field = self.fields.get(by_name.at());
+            let field = field.filter(|_| by_name.place.get() != Place::After);
+            (error, field.and_then(|it| it.2))
         })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::io) struct Record<'a> {
+    layout: &'a Layout<'a>,
+    cells: &'a [Cow<'a, str>],
+}
+
+pub(in crate::io) type ReadRecord = fn(&Record<'_>, &[usize], &mut dyn Elements) -> bool;
+
+pub(in crate::io) fn read_record<T: Element>(
+    record: &Record,
+    order: &[usize],
+    out: &mut dyn Elements,
+) -> bool {
+    plain_row::read::<T>(record, order, out)
+}
+
+impl<'a> Record<'a> {
+    /// The text and the column of a field.
+    #[inline]
+    fn cell(&self, at: usize) -> Option<(&'a str, usize)> {
+        let column = self.layout.fields.get(at)?.2?;
+        Some((&self.cells[column], column))
+    }
+
+    #[inline]
+    fn read(&self, at: usize, wanted: &DataType) -> Result<Token<'a>, Misread> {
+        let (text, column) = self.cell(at).unwrap_or_default();
+        spelling::read(unguard(text), wanted, &|it| self.answer(column, it))
+    }
+
+    fn answer(&self, column: usize, question: Question) -> Option<bool> {
+        self.layout.csv.answer(self.layout.split, column, question)
+    }
+}
+
+impl PlainRow for Record<'_> {
+    fn integer(&self, at: usize) -> Option<i64> {
+        self.cell(at)?.0.parse().ok()
+    }
+
+    fn float(&self, at: usize) -> Option<f64> {
+        let (text, column) = self.cell(at)?;
+        let value = text.parse().ok()?;
+        spelling::point_is_decimal(text, &|it| self.answer(column, it)).then_some(value)
+    }
+
+    fn text(&self, at: usize) -> Option<&str> {
+        Some(unguard(self.cell(at)?.0))
+    }
+
+    #[inline]
+    fn is_null(&self, at: usize) -> bool {
+        let (text, _) = self.cell(at).unwrap_or_default();
+        match self.layout.fields[at].1 {
+            DataType::Text => text.is_empty(),
+            _ => spelling::is_missing(text),
+        }
+    }
+
+    fn other(&self, at: usize, wanted: &DataType) -> Option<Token<'_>> {
+        self.read(at, wanted).ok()
     }
 }
 
@@ -73,32 +140,17 @@ enum Place {
 
 /// One record, as the element type asks for it.
 struct Cells<'a> {
-    layout: &'a Layout<'a>,
-    cells: &'a [Cow<'a, str>],
-    /// Set if the fields are given by number.
-    numbers: Option<&'a [u64]>,
+    record: Record<'a>,
     /// The field after the one that is being read.
     next: Cell<usize>,
     place: Cell<Place>,
 }
 
-impl<'a> Cells<'a> {
+impl Cells<'_> {
+    /// The field that is being read, or else a place past them all.
     #[inline]
-    fn new(layout: &'a Layout<'a>, cells: &'a [Cow<'a, str>], numbers: Option<&'a [u64]>) -> Self {
-        Cells {
-            layout,
-            cells,
-            numbers,
-            next: Cell::new(0),
-            place: Cell::new(Place::Before),
-        }
-    }
-
-    /// The text and the column of the field that is being read.
-    #[inline]
-    fn current(&self) -> Option<(&str, usize)> {
-        let column = self.layout.fields.get(self.next.get().wrapping_sub(1))?.2?;
-        Some((&self.cells[column], column))
+    fn at(&self) -> usize {
+        self.next.get().wrapping_sub(1)
     }
 
     fn row(&self, names: &Arc<Vec<String>>) -> Result<Row> {
@@ -115,26 +167,23 @@ impl<'a> Cells<'a> {
 
 impl Tokens for Cells<'_> {
     fn integer(&self) -> Option<i64> {
-        self.current()?.0.parse().ok()
+        self.record.integer(self.at())
     }
 
     fn float(&self) -> Option<f64> {
-        let (text, column) = self.current()?;
-        let ask = |question| self.layout.csv.answer(self.layout.split, column, question);
-        let value = text.parse().ok()?;
-        spelling::point_is_decimal(text, &ask).then_some(value)
+        self.record.float(self.at())
     }
 
     fn text(&self) -> Option<&str> {
-        Some(unguard(self.current()?.0))
+        self.record.text(self.at())
     }
 
-    #[inline]
+    #[inline(always)]
     fn token(&self, want: Want) -> Result<Token<'_>> {
+        let Layout { fields, order, .. } = self.record.layout;
         if self.place.get() == Place::Before {
-            if let Want::Struct(fields) = want {
-                let names = self.layout.fields.iter().map(|it| &*it.0);
-                self.layout.numbering.learn(fields, names);
+            if let Want::Struct(wanted) = want {
+                order.learn(wanted, fields.iter().map(|it| &*it.0));
             }
             let has_names = matches!(want, Want::Struct(_) | Want::Map | Want::Any);
             self.place.set(Place::Within { has_names });
@@ -143,21 +192,12 @@ impl Tokens for Cells<'_> {
             }
             self.next.set(1);
         }
-        let own_type = &self.layout.fields[self.next.get() - 1].1;
-        let (text, column) = self.current().unwrap_or_default();
-        let is_missing = || {
-            if let DataType::Text = own_type {
-                text.is_empty()
-            } else {
-                spelling::is_missing(text)
-            }
-        };
+        let at = self.at();
         let data_type = match want {
-            Want::Scalar(DataType::Text, _) => return Ok(Token::Text(unguard(text))),
             Want::Scalar(data_type, _) => data_type,
-            Want::Option | Want::Any if is_missing() => return Ok(Token::None),
+            Want::Option | Want::Any if self.record.is_null(at) => return Ok(Token::None),
             Want::Option => return Ok(Token::Some),
-            Want::Any => own_type,
+            Want::Any => &fields[at].1,
             Want::Enum(_) => &DataType::Enum,
             _ => {
                 return Err(Error::Invalid(
@@ -165,21 +205,20 @@ impl Tokens for Cells<'_> {
                 ));
             }
         };
-        let read = spelling::read(unguard(text), data_type, &|question| {
-            self.layout.csv.answer(self.layout.split, column, question)
-        });
-        read.map_err(|misread| Error::Invalid(spelling::explain(misread, text, data_type)))
+        self.record.read(at, data_type).map_err(|misread| {
+            let (text, _) = self.record.cell(at).unwrap_or_default();
+            Error::Invalid(spelling::explain(misread, text, data_type))
+        })
     }
 
+    #[inline]
     fn next(&self) -> Next<'_> {
-        let Some((name, ..)) = self.layout.fields.get(self.next.get()) else {
+        let Some((name, ..)) = self.record.layout.fields.get(self.next.get()) else {
             self.place.set(Place::After);
             return Next::End;
         };
-        let index = self.next.replace(self.next.get() + 1);
-        if let Some(numbers) = self.numbers {
-            Next::Numbered(numbers[index])
-        } else if self.place.get() == (Place::Within { has_names: true }) {
+        self.next.update(|next| next + 1);
+        if self.place.get() == (Place::Within { has_names: true }) {
             Next::Field(name)
         } else {
             Next::Item

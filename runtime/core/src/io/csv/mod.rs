@@ -14,6 +14,7 @@ use crate::engine::operator::Splits;
 use crate::schema::DataType;
 use crate::{Error, Result};
 use cells::Layout;
+pub(super) use cells::{ReadRecord, read_record};
 use dialect::Dialect;
 use infer::Inferred;
 use records::Records;

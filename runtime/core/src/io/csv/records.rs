@@ -67,7 +67,7 @@ impl<'t> Records<'t> {
     }
 
     /// Looks at eight bytes at once, since fields are too short for `memchr` to pay.
-    #[inline]
+    #[inline(always)]
     fn split_plain(&mut self, line: &'t str) -> usize {
         const LOW: u64 = u64::from_ne_bytes([0x7f; 8]);
         let delimiters = u64::from_ne_bytes([self.delimiter; 8]);

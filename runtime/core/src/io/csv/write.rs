@@ -1,6 +1,7 @@
 //! Columns as CSV text that a spreadsheet will not run.
 
 use crate::columns::Columns;
+use crate::io::lane::Lane;
 use crate::{Error, Result};
 
 pub(in crate::io) fn header(columns: &Columns) -> Result<Vec<u8>> {
@@ -11,9 +12,17 @@ pub(in crate::io) fn header(columns: &Columns) -> Result<Vec<u8>> {
 }
 
 pub(in crate::io) fn rows(columns: &Columns) -> Result<Vec<u8>> {
-    records(columns[0].1.valid.len(), columns, |column, row, out| {
-        let column = &columns[column].1;
-        column.write_cell(row, usize::MAX / 2, out);
+    let len = columns[0].1.valid.len();
+    let lanes: Vec<_> = columns
+        .iter()
+        .map(|it| Lane::new(&it.1, &(0..len)))
+        .collect();
+    records(len, columns, |column, row, out| {
+        let (text, column) = (lanes[column].text(row), &columns[column].1);
+        match text {
+            Some(text) => out.push_str(text),
+            None => column.write_cell(row, usize::MAX / 2, out),
+        }
         !column.data_type.is_number()
     })
 }
