@@ -43,7 +43,8 @@ class Times:
 
     def lines(self) -> Iterator[str]:
         def millis(times: list[float]) -> str:
-            return f"{float(f'{median(times) * 1000:.2g}'):,g}"
+            rounded = float(f"{median(times) * 1000:.2g}")
+            return f"{rounded:,.0f}" if rounded >= 1 else "<1"
 
         yield f"\n| Milliseconds | Compile | {' | '.join(INTERFACES)} | Beside |"
         yield "|---|" + "--:|" * (len(INTERFACES) + 2)
