@@ -1,7 +1,6 @@
 """Pages, sorts, searches and summaries of ten million cached rows, as JupyterLab asks for them."""
 
 import json
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from conversation import Kernel
 from corpus import Corpus
 from inspecting import Inspector, by, where
-from report import Row
+from report import Row, seconds
 
 ROWS = 10_000_000
 SALES = f"""
@@ -32,12 +31,6 @@ SALES = f"""
     let sales = Pipeline::new().create(0..{ROWS}_u64).map(sale);
     ib::compute(sales).wait()?;
 """
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def measure(folder: Path, _: Corpus) -> Iterator[Row]:

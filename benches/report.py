@@ -1,5 +1,6 @@
 """The side-by-side table."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
@@ -43,6 +44,12 @@ class Row:
 
 
 HEADER = "| | Beamcell | Beside | Ratio | Target |\n|---|--:|--:|--:|---|"
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
 
 
 def side_by_side(rounds: int, *contestants: Callable[[int], float]) -> list[float]:

@@ -1,6 +1,5 @@
 """SQL cells: TPC-H beside plain DataFusion and DuckDB, a small query, and Nexmark beside Rust."""
 
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ import datafusion
 from conversation import Kernel
 from corpus import Corpus
 from nexmark import model
-from report import Row, side_by_side
+from report import Row, seconds, side_by_side
 from tpch import suite
 
 THREADS = 2
@@ -35,10 +34,8 @@ SALES = """
 """
 
 
-def seconds(work: Callable[[str], object], text: str, _: int) -> float:
-    started = time.perf_counter()
-    work(text)
-    return time.perf_counter() - started
+def asking(work: Callable[[str], object], text: str, _: int) -> float:
+    return seconds(partial(work, text))
 
 
 def tpch(folder: Path) -> Iterator[Row]:
@@ -62,8 +59,8 @@ def tpch(folder: Path) -> Iterator[Row]:
             side_by_side(
                 3,
                 partial(ours, number),
-                partial(seconds, lambda it: plain.sql(it).collect(), text),
-                partial(seconds, lambda it: duck.sql(it).fetchall(), text),
+                partial(asking, lambda it: plain.sql(it).collect(), text),
+                partial(asking, lambda it: duck.sql(it).fetchall(), text),
             )
             for number, text in queries.items()
         ]

@@ -16,10 +16,11 @@ from conversation import Kernel
 from corpus import Corpus
 from exporting import export, save
 from inspecting import Inspector, by
+from report import seconds
 
 from . import orders
 from .jobs import ACTIONS, CHECK, QUERIES, SETUP, Action, Query
-from .peers import Peers, Work, seconds
+from .peers import Peers, Work
 
 SIZES = [1_000, 500_000, 5_000_000]
 ROUNDS = 3

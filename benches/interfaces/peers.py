@@ -1,6 +1,5 @@
 """The jobs in DuckDB and polars, on tables that are already in memory."""
 
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,12 +15,6 @@ SCANS: dict[str, tuple[str, Callable[..., pl.LazyFrame]]] = {
     "json": ("orders.jsonl", pl.scan_ndjson),
     "parquet": ("orders.parquet", pl.scan_parquet),
 }
-
-
-def seconds(work: Work) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 class Peers:
